@@ -1,0 +1,32 @@
+"""Tests here change devices, links and cgroups, and so run only inside a lab guest."""
+
+import platform
+
+import pytest
+
+from support import in_guest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    if not in_guest():
+        pytest.exit("tests/lab runs only inside a lab guest: use lab/test", returncode=2)
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    """The running kernel's series: "6.1" or "6.12"."""
+    return ".".join(platform.release().split(".")[:2])
+
+
+@pytest.fixture
+def hold(spawn, tool):
+    """hold("rxe0", mrs=5, name="train") returns a process that holds them; see tests/tools/hold.cpp."""
+
+    def start(device, **options):
+        words = [word for name, value in options.items() for word in (f"--{name}", value)]
+        process = spawn(tool("hold"), device, *words)
+        process.wait_for_output("^ready")
+        return process
+
+    return start
