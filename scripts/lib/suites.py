@@ -1,0 +1,115 @@
+"""Runs the test suites side by side, and adds up their JUnit reports.
+
+usage: suites.py SUITE...   (see scripts/test)
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+REPORTS = Path("build/test-reports").resolve()
+JOB_TIMEOUT_S = 1200
+
+
+@dataclass
+class Job:
+    name: str
+    command: list[str]  # "{report}" stands for the path of the JUnit report that it must write.
+
+
+@dataclass
+class Outcome:
+    counts: Counter[str] = field(default_factory=Counter)
+    skips: list[str] = field(default_factory=list)
+
+
+def unit_jobs(label: str, build: str, areas: list[str]) -> Iterator[Job]:
+    for area in areas:
+        yield Job(f"{label} {area}", [f"{build}/tests/{area}_test", "--gtest_output=xml:{report}"])
+
+
+def jobs_of(suite: str) -> Iterator[Job]:
+    areas = sorted({source.parent.name for source in Path("tests/unit").glob("*/*.cpp")})
+    if suite == "lab":
+        for kernel in ("6.1", "6.12"):
+            options = ["--kernel", kernel, "--share", str(REPORTS)]
+            yield Job(f"lab {kernel}", ["lab/test", *options, "--junitxml={report}"])
+    elif suite == "e2e":
+        # Files that boot guests take longest, so they start first.
+        files = sorted(Path("tests/e2e").rglob("test_*.py"))
+        for file in sorted(files, key=lambda file: "LAB_RUN" not in file.read_text()):
+            pytest = [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
+            yield Job(f"e2e {file.stem.removeprefix('test_')}", pytest)
+    elif suite == "tsan":
+        yield from unit_jobs(suite, "build-tsan", [area for area in areas if area.startswith("transfer")])
+    else:
+        yield from unit_jobs(suite, "build-asan" if suite == "asan" else "build", areas)
+
+
+def read_report(report: Path) -> Outcome:
+    outcome = Outcome()
+    try:
+        cases = list(ElementTree.parse(report).iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        return Outcome(Counter(failed=1))
+    for case in cases:
+        skipped = case.find("skipped")
+        if case.find("failure") is not None or case.find("error") is not None:
+            outcome.counts["failed"] += 1
+        elif skipped is not None or case.get("status") == "notrun":
+            reason = "disabled" if skipped is None else " ".join(skipped.get("message", "").split())
+            outcome.counts["skipped"] += 1
+            outcome.skips.append(f"{case.get('name')}: {reason}")
+        else:
+            outcome.counts["passed"] += 1
+    return outcome
+
+
+def summary(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
+
+
+def run(job: Job) -> Counter[str]:
+    stem = job.name.replace(" ", "-")
+    report, log = REPORTS / f"{stem}.xml", REPORTS / f"{stem}.log"
+    command = ["timeout", "--foreground", "--kill-after=30", "--signal=INT", str(JOB_TIMEOUT_S)]
+    command += [word.replace("{report}", str(report)) for word in job.command]
+    started = time.monotonic()
+    with log.open("wb") as output:
+        status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    outcome = read_report(report)
+    # A sanitizer reports leaks after the last test has passed.
+    if status != 0 and not outcome.counts["failed"]:
+        outcome.counts["failed"] = 1
+    lines = log.read_text(errors="replace").splitlines()[-300:] if outcome.counts["failed"] else []
+    lines.append(f"{job.name:<28} {time.monotonic() - started:4.0f} s  ({summary(outcome.counts)})")
+    lines += [f"    skipped {skip}" for skip in outcome.skips]
+    print("\n".join(lines), flush=True)
+    return outcome.counts
+
+
+def main(suites: list[str]) -> int:
+    shutil.rmtree(REPORTS, ignore_errors=True)
+    REPORTS.mkdir(parents=True)
+    os.environ.setdefault("RC_PARAMS", "seed=1")
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    slowest_first = [suite for suite in ("lab", "e2e", "tsan", "asan", "unit") if suite in suites]
+    jobs = [job for suite in slowest_first for job in jobs_of(suite)]
+    # One more than the processors, since end-to-end tests spend much of their time waiting.
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)) + 1, 8)) as pool:
+        total = sum(pool.map(run, jobs), Counter[str]())
+    print(summary(total))
+    return 1 if total["failed"] or not total["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
