@@ -96,9 +96,9 @@ class Guest:
             for name, arguments in (("qmp_capabilities", {}), ("dump-guest-memory", dump)):
                 print(json.dumps({"execute": name, "arguments": arguments}), file=monitor, flush=True)
                 replies = (json.loads(line) for line in monitor)
-                reply = next((r for r in replies if "return" in r or "error" in r), {})
-                if "return" not in reply:
-                    raise LabError(f"no dump was saved: {reply.get('error', 'QEMU ended')}")
+                reply = next((r for r in replies if "return" in r or "error" in r), None)
+                if reply is None or "error" in reply:
+                    raise LabError(f"no dump was saved: {reply['error']['desc'] if reply else 'QEMU ended'}")
 
     def stop(self) -> None:
         self._qemu.terminate()  # Lets QEMU put the terminal back.

@@ -55,7 +55,7 @@ def _run(options: Options) -> int:
         _relay(guests, awaited, options.timeout_s)
         if options.core:
             guests[0].save_dump(options.core)
-        return next((guest.status for guest in awaited if guest.status), 0)
+    return next((guest.status for guest in awaited if guest.status), 0)
 
 
 def main(arguments: list[str]) -> int:

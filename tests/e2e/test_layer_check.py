@@ -1,0 +1,27 @@
+"""scripts/check-layers."""
+
+import pytest
+
+from support import REPO
+from support.processes import run
+
+CHECK = REPO / "scripts/check-layers"
+
+
+def test_includes_of_lower_layers_and_libraries_pass(make_root):
+    source = '#include <vector>\n#include "base/a.hpp"\n#include "analyze/b.hpp"\n#include "verbena/c.hpp"'
+    assert run(CHECK, make_root({"src/render/top/frame.cpp": source})).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "file, include, message",
+    [
+        ("src/analyze/a.cpp", '"os/files.hpp"', "src/analyze/a.cpp:1: analyze may not include os/files.hpp"),
+        ("src/transfer/a.hpp", "<model/device.hpp>", "transfer may not include model/device.hpp"),
+        ("src/os/a.cpp", '"os/../cli/command.hpp"', 'as "layer/file.hpp"'),
+        ("include/verbena/a.hpp", '"base/error.hpp"', "include/verbena may not include base/error.hpp"),
+        ("src/misc/a.cpp", "<vector>", "misc is not a layer"),
+    ],
+)
+def test_a_wrong_include_is_named(make_root, file, include, message):
+    assert message in run(CHECK, make_root({file: f"#include {include}"}), status=1).stderr
