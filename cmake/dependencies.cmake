@@ -1,0 +1,13 @@
+# Third-party libraries. All are in Debian 12.
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+foreach(module libibverbs librdmacm libmnl libxxhash libsodium tomlplusplus libmicrohttpd libcurl sqlite3
+               ncursesw libkdumpfile libbpf)
+  pkg_check_modules(${module} REQUIRED QUIET IMPORTED_TARGET ${module})
+endforeach()

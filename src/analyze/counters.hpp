@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/counter_table.hpp"
+#include "model/device.hpp"
+
+namespace verbena {
+
+// A counter at the later of two samples, and how it moved between them.
+struct CounterTrend {
+  Reading<std::uint64_t> total;
+  // A wrap is counted through. Unknown with one sample, and after a reset, a failed read or saturation.
+  Reading<std::uint64_t> change;
+  Reading<double> per_second;
+  // It stands at its maximum, so that `total` is only a lower bound.
+  bool saturated = false;
+};
+
+// Scaled to the common counter's unit.
+struct CommonTrend : CounterTrend {
+  const CommonCounter* counter = nullptr;
+  int priority = -1;
+
+  // "transmit_bytes", "receive_pause_frames_priority_3"
+  std::string label() const;
+};
+
+struct RawTrend : CounterTrend {
+  std::string name;
+};
+
+// The common counters that a port has, in the table's order.
+class PortCounters {
+ public:
+  explicit PortCounters(const Port& port)
+      : PortCounters(port.counters, port.earlier ? &*port.earlier : nullptr) {}
+  // For samples that are further apart. `earlier` may be null.
+  PortCounters(const CounterSample& now, const CounterSample* earlier);
+
+  const std::vector<CommonTrend>& all() const { return trends_; }
+  // Summed over priorities. Unknown (unsupported) where the port has no such counter.
+  CounterTrend get(std::string_view name) const;
+  // The sum over a group. Unknown if the port has none, or if the change of any that the hardware offers
+  // is unknown, other than by saturation, which sets `saturated`.
+  CounterTrend group(CounterGroup wanted) const;
+  // The share of the time, 0 to 1, that the most paused priority was paused in either direction.
+  Reading<double> pause_share() const;
+
+ private:
+  std::vector<CommonTrend> trends_;
+};
+
+// Every raw counter of `now`, unscaled.
+std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier);
+
+}  // namespace verbena

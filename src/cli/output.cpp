@@ -1,0 +1,43 @@
+#include "cli/output.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "os/files.hpp"
+
+namespace verbena {
+
+Option json_option() { return {"--json", "", "Print JSON"}; }
+
+void print_result(std::string_view text) {
+  const auto written = write_all(STDOUT_FILENO, text, "standard output");
+  if (written) return;
+  if (written.error().errno_value != EPIPE) print_message(written.error().message);
+  exit_program(kExitFailed);
+}
+
+void print_message(std::string_view message) {
+  std::string text = "verbena: ";
+  for (const std::string_view line : split(message, '\n')) text += printable(line) + "\n";
+  static_cast<void>(write_all(STDERR_FILENO, text, "standard error"));
+}
+
+Style stdout_style() {
+  const char* no_color = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return {.colour = isatty(STDOUT_FILENO) == 1 && (no_color == nullptr || *no_color == '\0') &&
+                    (terminal == nullptr || std::string_view(terminal) != "dumb")};
+}
+
+void exit_program(int status) {
+  static_cast<void>(std::fflush(nullptr));
+  close(STDOUT_FILENO);
+  close(STDERR_FILENO);
+  _exit(status);
+}
+
+}  // namespace verbena

@@ -1,0 +1,68 @@
+// parse_arguments: the one place that includes CLI11.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/text.hpp"
+#include "cli/parser.hpp"
+
+namespace verbena {
+namespace {
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  const std::string names = option.short_name.empty() ? option.name : option.short_name + "," + option.name;
+  if (option.is_flag()) return app.add_flag(names)->disable_flag_override();
+  CLI::Option* declared = app.add_option(names);
+  if (!option.repeatable) return declared;
+  if (option.is_positional()) declared->expected(1, -1)->allow_extra_args();
+  return declared->take_all();
+}
+
+Failure unexpected_word(const Command& command, const std::string& word) {
+  if (!word.starts_with('-')) return invalid("unexpected argument " + quoted_text(word));
+  std::vector<std::string> names;
+  names.reserve(command.options.size());
+  for (const Option& option : command.options) names.push_back(option.name);
+  const auto meant = closest_word(word.substr(0, word.find('=')), names);
+  return invalid("unknown option " + quoted_text(word) + (meant ? "; did you mean " + *meant + "?" : ""));
+}
+
+Result<> take_values(const Option& option, const std::vector<std::string>& values, Arguments& arguments) {
+  if (option.required && values.empty()) return invalid(option.name + " is required");
+  for (const std::string& value : values) {
+    if (option.choices.empty()) {
+      arguments.add(option.name, value);
+    } else if (std::ranges::count(option.choices, to_lower(value)) > 0) {
+      arguments.add(option.name, to_lower(value));
+    } else {
+      return invalid(option.name + ": " + quoted_text(value) + " is not one of " +
+                     join(option.choices, ", "));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Arguments> parse_arguments(const Command& command, const std::vector<std::string>& words) {
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  std::vector<const CLI::Option*> declared;
+  try {
+    for (const Option& option : command.options) declared.push_back(declare(app, option));
+    app.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::Error& error) {
+    return invalid(error.what());
+  }
+  for (const std::string& word : app.remaining()) {
+    if (word != "--") return unexpected_word(command, word);
+  }
+  Arguments arguments;
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    VERBENA_TRY(take_values(command.options[i], declared[i]->results(), arguments));
+  }
+  return arguments;
+}
+
+}  // namespace verbena

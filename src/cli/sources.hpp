@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.hpp"
+#include "collect/options.hpp"
+#include "model/snapshot.hpp"
+
+namespace verbena {
+
+// --root, --host-root, --npu-tools, --device, --exclude, --timeout and --config: for a command that keeps
+// reading.
+std::vector<Option> collect_option_list();
+// Those, with --from and --window: for a command that reads once.
+std::vector<Option> source_option_list();
+// --core, with what it may need.
+std::vector<Option> core_option_list();
+
+// The configuration file's [source] table, overridden by the command line.
+Result<CollectOptions> collect_options(const Arguments& arguments);
+
+// The snapshot that the source options name. `live_window` is --window's default on a live host; elsewhere
+// that is 0.
+Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window = {});
+
+// The snapshot of the dump that --core names.
+Result<Snapshot> read_core(const Arguments& arguments, const DeviceFilter& filter);
+
+}  // namespace verbena

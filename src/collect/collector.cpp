@@ -1,0 +1,65 @@
+#include "collect/collector.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/text.hpp"
+#include "collect/source.hpp"
+
+namespace verbena {
+namespace {
+
+// When the last first sample was taken, so that the second can be a whole window after it.
+std::optional<MonoTime> last_sample_time(const Snapshot& snapshot) {
+  std::optional<MonoTime> latest;
+  for (const SourceStatus& source : snapshot.sources) {
+    if (source.name == "placement") latest = std::max(latest, source.last_success);
+  }
+  for (const Device& device : snapshot.devices) {
+    for (const Port& port : device.ports) latest = std::max(latest, std::optional(port.counters.time));
+  }
+  return latest;
+}
+
+}  // namespace
+
+Collector::Collector(const CollectOptions& options)
+    : origin_(options.use_kernel ? Origin::live : Origin::files), lanes_(std::make_unique<Lanes>()) {
+  for (const auto make : {make_host_source, make_device_source, make_resource_source, make_npu_source,
+                          make_rds_source, make_caller_source, make_placement_source}) {
+    if (auto source = make(options)) sources_.push_back(std::move(source));
+  }
+}
+
+Collector::~Collector() = default;
+
+void Collector::start(Parts parts) {
+  for (const auto& source : sources_) source->start(parts, *lanes_);
+}
+
+bool Collector::wait(MonoTime deadline) { return lanes_->wait(deadline); }
+
+Snapshot Collector::snapshot() {
+  Snapshot snapshot{.time = wall_now(), .monotonic = mono_now(), .origin = origin_};
+  for (const auto& source : sources_) source->fill(snapshot, *lanes_);
+  snapshot.sources = lanes_->statuses();
+  if (!std::ranges::is_sorted(snapshot.devices, natural_less, &Device::name)) {
+    std::ranges::sort(snapshot.devices, natural_less, &Device::name);
+  }
+  return snapshot;
+}
+
+Snapshot collect_once(const CollectOptions& options, Parts parts, Duration window) {
+  Collector collector(options);
+  collector.start(parts);
+  collector.wait();
+  Snapshot first = collector.snapshot();
+  const auto sampled = last_sample_time(first);
+  if (window <= Duration::zero() || !sampled) return first;
+  std::this_thread::sleep_until(*sampled + window);
+  collector.start(parts & (Parts::counters | Parts::placement));
+  collector.wait();
+  return collector.snapshot();
+}
+
+}  // namespace verbena

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/time.hpp"
+#include "model/snapshot.hpp"
+#include "os/root.hpp"
+
+namespace verbena {
+
+// What to read. Each has a cost of its own, so the agent gives each a period.
+enum class Parts : std::uint16_t {
+  none = 0,
+  counters = 1U << 0U,         // which devices exist; port state, rate and counters
+  configuration = 1U << 1U,    // addresses, GIDs, MTU, netdevs, the PCI link
+  firmware = 1U << 2U,         // what changes only with a reload: identity, firmware, limits, the host
+  resource_counts = 1U << 3U,  // the seven counts of each device, which are cheap
+  owners = 1U << 4U,           // every object and who holds it, which is dear
+  rds = 1U << 5U,
+  caller = 1U << 6U,     // what `check` needs besides the devices
+  placement = 1U << 7U,  // NUMA nodes, and workloads with their CPU use
+  devices = counters | configuration | firmware,
+  all = 0xFF,
+};
+
+constexpr Parts operator|(Parts a, Parts b) {
+  return static_cast<Parts>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+constexpr Parts operator&(Parts a, Parts b) {
+  return static_cast<Parts>(static_cast<unsigned>(a) & static_cast<unsigned>(b));
+}
+// Any of `wanted` is in `parts`.
+constexpr bool has(Parts parts, Parts wanted) { return (parts & wanted) != Parts::none; }
+
+struct CollectOptions {
+  Root root;
+  // Netlink, verbs, ioctls and this host's tools may be used. False with --root.
+  bool use_kernel = true;
+  DeviceFilter filter;
+  Duration timeout = std::chrono::seconds(5);  // for one device or source
+  std::string npu_tools;                       // --npu-tools
+  // The collector will sample many times: keep files open, and back off from those that keep failing.
+  bool repeated = false;
+};
+
+}  // namespace verbena

@@ -1,0 +1,7 @@
+#include "collect/source.hpp"
+
+namespace verbena {
+
+std::unique_ptr<Source> make_resource_source(const CollectOptions& /*options*/) { return nullptr; }
+
+}  // namespace verbena

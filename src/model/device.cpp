@@ -1,0 +1,52 @@
+#include "model/device.hpp"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/enum_names.hpp"
+
+namespace verbena {
+
+std::string_view to_string(PortState state) {
+  return EnumNames<PortState, 4>{{"down", "init", "armed", "active"}}.name(state);
+}
+
+std::string_view to_string(LinkLayer layer) {
+  return EnumNames<LinkLayer, 3>{{"infiniband", "ethernet", "unspecified"}}.name(layer);
+}
+
+std::string_view to_string(GidType type) { return EnumNames<GidType, 2>{{"v1", "roce_v2"}}.name(type); }
+
+const Counter* CounterSample::find(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(counters, name, {}, &Counter::name);
+  return found != counters.end() && found->name == name ? &*found : nullptr;
+}
+
+std::string Gid::address() const {
+  in6_addr bytes{};
+  if (inet_pton(AF_INET6, gid.c_str(), &bytes) != 1) return gid;
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return is_ipv4() ? inet_ntop(AF_INET, &bytes.s6_addr[12], text.data(), text.size())
+                   : inet_ntop(AF_INET6, &bytes, text.data(), text.size());
+}
+
+bool Gid::is_ipv4() const { return gid.starts_with("0000:0000:0000:0000:0000:ffff:"); }
+bool Gid::is_link_local() const { return IpAddress{address()}.is_link_local(); }
+
+const Port* Device::find_port(unsigned number) const {
+  const auto found = std::ranges::find(ports, number, &Port::number);
+  return found == ports.end() ? nullptr : &*found;
+}
+
+const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::string_view name) {
+  const auto found = std::ranges::find(attributes, name, &Attribute::name);
+  return found == attributes.end() ? nullptr : &*found;
+}
+
+std::string port_name(const Device& device, const Port& port) {
+  return device.name + "/" + std::to_string(port.number);
+}
+
+}  // namespace verbena

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/device.hpp"
+
+namespace verbena {
+
+struct ResourceSet;  // model/resource_set.hpp
+struct RdsState;     // model/rds.hpp
+struct Caller;       // model/caller.hpp
+struct Placement;    // model/placement.hpp
+
+struct Host {
+  Reading<std::string> hostname;
+  Reading<std::string> kernel;
+  Reading<std::string> kernel_command_line;
+  Reading<std::string> architecture;
+  Reading<std::string> distribution;
+  Reading<std::string> vendor;
+  Reading<std::string> product;
+  Reading<std::string> cpu_model;
+  Reading<unsigned> cpus;
+  Reading<std::string> rdma_core;
+  Reading<std::string> linux_firmware;
+  Reading<std::string> boot_id;
+  Reading<Duration> uptime;  // at the snapshot's time
+};
+
+// Where the readings first came from. Saving and loading keeps it.
+enum class Origin : std::uint8_t { live, files, dump };
+std::string_view to_string(Origin origin);
+
+// How one job of the collector has fared.
+struct SourceStatus {
+  std::string name;    // "device", "host", "resources", "npu", ...
+  std::string device;  // empty for a source that covers the node
+  std::optional<MonoTime> last_success;
+  std::uint64_t failures = 0;
+  bool stuck = false;
+  std::optional<Error> error;  // of the latest attempt
+};
+
+// Something that a report should tell: "mlx5_1/1", "state: Permission denied".
+struct Problem {
+  std::string subject;
+  std::string message;
+  bool operator==(const Problem&) const = default;
+};
+
+// Raw readings of one node. Every command derives its answer from one of these.
+struct Snapshot {
+  WallTime time;
+  MonoTime monotonic;  // the same moment, on the clock of the samples
+  Origin origin = Origin::live;
+  bool replayed = false;  // loaded from a file
+  Host host;
+  std::vector<Device> devices;  // in natural order of name
+  // Why `devices` may be short. While this is set, an absent device is unknown, not gone.
+  std::vector<Problem> discovery_problems;
+  std::vector<SourceStatus> sources;
+
+  // Sections that are read on their own schedule and shared between snapshots. Null when not read.
+  std::shared_ptr<const ResourceSet> resources;
+  std::shared_ptr<const RdsState> rds;
+  std::shared_ptr<const Caller> caller;
+  std::shared_ptr<const Placement> placement;
+
+  const Device* find_device(std::string_view name) const;
+  // The running kernel is the one described, so it can be asked more.
+  bool is_live() const { return origin == Origin::live && !replayed; }
+};
+
+// --device and --exclude.
+struct DeviceFilter {
+  std::vector<std::string> include;  // globs; empty means all
+  std::vector<std::string> exclude;
+
+  bool allows(const std::string& name) const;
+  bool operator==(const DeviceFilter&) const = default;
+};
+
+}  // namespace verbena
