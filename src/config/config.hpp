@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyze/alarms/settings.hpp"
+#include "config/barad_config.hpp"
+#include "config/crash_aid_config.hpp"
+#include "config/headroom_config.hpp"
+#include "config/history_config.hpp"
+
+namespace verbena {
+
+// [source], for every command. An empty text means that it is not set.
+struct SourceConfig {
+  std::string root;
+  std::string host_root;
+  std::string npu_tools;
+  std::vector<std::string> device;
+  std::vector<std::string> exclude;
+  std::optional<Duration> timeout;
+  bool operator==(const SourceConfig&) const = default;
+};
+
+struct AgentConfig {
+  static constexpr Duration kDefaultInterval = std::chrono::seconds(5);
+  static constexpr Duration kShortestInterval = std::chrono::milliseconds(1);
+
+  std::string listen = "127.0.0.1:9742";
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  std::string token_file;
+  std::string state_dir;  // empty: nothing outlives the process
+  std::string expect;
+  // Each has a default that depends on the source or on another period.
+  std::optional<Duration> interval;
+  std::optional<Duration> configuration_interval;
+  std::optional<Duration> owners_interval;
+  std::optional<Duration> firmware_interval;
+  bool operator==(const AgentConfig&) const = default;
+};
+
+struct MetricsConfig {
+  bool node_exporter = false;
+  unsigned max_jobs = 50;
+  // Globs of Counter::name. Without a list: those of sysfs that have no common name.
+  std::optional<std::vector<std::string>> raw_counters;
+  bool operator==(const MetricsConfig&) const = default;
+};
+
+struct NotifyConfig {
+  std::vector<std::string> webhooks;
+  std::vector<std::string> alertmanagers;
+  std::string webhook_token_file;
+  std::string alertmanager_token_file;
+  std::string ca_file;
+  std::string node;  // the name that notifications carry; the host's if empty
+  unsigned max_queued = 1000;
+  Duration timeout = std::chrono::seconds(4);
+  bool operator==(const NotifyConfig&) const = default;
+};
+
+// The configuration file: a member for each table.
+struct Config {
+  SourceConfig source;
+  AgentConfig agent;
+  MetricsConfig metrics;
+  AlarmSettings alarms;
+  NotifyConfig notify;
+  HistoryConfig history;
+  BaradConfig barad;
+  HeadroomConfig headroom;
+  CrashAidConfig crash_aid;
+  bool operator==(const Config&) const = default;
+};
+
+// Relative paths start at `folder`. No file that the text names is opened.
+Result<Config> parse_config(std::string_view bytes, const std::string& folder = {});
+// Errors start with the path.
+Result<Config> load_config(const std::string& path);
+
+}  // namespace verbena

@@ -1,0 +1,33 @@
+#include "model/alarm.hpp"
+
+#include <fmt/core.h>
+
+#include "base/enum_names.hpp"
+
+namespace verbena {
+
+std::string_view to_string(AlarmRule rule) {
+  return EnumNames<AlarmRule, kAlarmRuleCount>{{"link_down", "link_flapping", "rate_degraded", "device_gone",
+                                                "source_stuck", "error_rate", "pause_storm", "resource_limit",
+                                                "resource_leak"}}
+      .name(rule);
+}
+
+std::string_view to_string(AlarmSeverity severity) {
+  return EnumNames<AlarmSeverity, 2>{{"warning", "critical"}}.name(severity);
+}
+
+std::string_view to_string(AlarmChange change) {
+  return EnumNames<AlarmChange, 3>{{"fired", "repeated", "resolved"}}.name(change);
+}
+
+std::string Alarm::id() const {
+  return fmt::format("{}|{}|{}|{}", to_string(rule), device_key, port ? std::to_string(*port) : "", detail);
+}
+
+std::string Alarm::subject() const {
+  if (device.empty()) return "node";
+  return port ? fmt::format("{}/{}", device, *port) : device;
+}
+
+}  // namespace verbena

@@ -1,0 +1,108 @@
+#include "render/metrics/writer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace verbena {
+namespace {
+
+bool is_plain_label_byte(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
+
+// The text format has escapes for these alone. Other control characters would reach the terminal of whoever
+// runs `metrics`, so they are replaced.
+void append_escaped(std::string& out, std::string_view text, bool escape_quotes) {
+  if (std::ranges::all_of(text, is_plain_label_byte)) {
+    out += text;
+    return;
+  }
+  for (const char c : valid_utf8(text)) {
+    if (c == '\n') {
+      out += "\\n";
+    } else if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') {
+      out += "\xEF\xBF\xBD";
+    } else {
+      if (c == '\\' || (c == '"' && escape_quotes)) out += '\\';
+      out += c;
+    }
+  }
+}
+
+template <class Number>
+std::string_view write_number(std::array<char, 32>& buffer, Number value) {
+  return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr};
+}
+
+}  // namespace
+
+Labels::Labels(std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
+  for (const auto& [name, value] : pairs) add(name, value);
+}
+
+Labels& Labels::add(std::string_view name, std::string_view value) {
+  if (!text_.empty()) text_ += ',';
+  text_.append(name).append("=\"");
+  append_escaped(text_, value, true);
+  text_ += '"';
+  return *this;
+}
+
+std::string_view to_string(MetricType type) { return type == MetricType::gauge ? "gauge" : "counter"; }
+
+void MetricFamily::add(const Labels& labels, double value) {
+  if (!std::isfinite(value)) return;
+  constexpr double kExactBelow = 0x1p53;
+  std::array<char, 32> buffer{};
+  const bool whole = std::abs(value) < kExactBelow && value == std::trunc(value);
+  add_line(labels,
+           whole ? write_number(buffer, static_cast<std::int64_t>(value)) : write_number(buffer, value));
+}
+
+void MetricFamily::add_whole(const Labels& labels, std::uint64_t value) {
+  std::array<char, 32> buffer{};
+  add_line(labels, write_number(buffer, value));
+}
+
+void MetricFamily::add_line(const Labels& labels, std::string_view value) {
+  // One allocation then serves the eight ports of a usual node.
+  if (lines_.empty()) lines_.reserve(8 * (name.size() + labels.text().size() + 24));
+  lines_ += name;
+  if (!labels.text().empty()) {
+    lines_ += '{';
+    lines_ += labels.text();
+    lines_ += '}';
+  }
+  lines_ += ' ';
+  lines_ += value;
+  lines_ += '\n';
+}
+
+MetricFamily& MetricWriter::family(std::string_view name, MetricType type, std::string_view label_names,
+                                   std::string_view help) {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  MetricFamily& made = families_.emplace_back(name, type, label_names, help);
+  by_name_.emplace(made.name, &made);
+  return made;
+}
+
+std::string MetricWriter::text() const {
+  std::size_t bytes = 0;
+  for (const MetricFamily& each : families_) {
+    if (!each.lines().empty()) bytes += 2 * each.name.size() + each.help.size() + each.lines().size() + 32;
+  }
+  std::string out;
+  out.reserve(bytes);
+  for (const MetricFamily& each : families_) {
+    if (each.lines().empty()) continue;
+    out.append("# HELP ").append(each.name).append(" ");
+    append_escaped(out, each.help, false);
+    out.append("\n# TYPE ").append(each.name).append(" ").append(to_string(each.type)).append("\n");
+    out += each.lines();
+  }
+  return out;
+}
+
+}  // namespace verbena
