@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/inventory.hpp"
+
+namespace verbena {
+
+// The inventory's leaves as people write them, brought to one form; nothing if the text is no such value.
+
+std::optional<double> parse_rate_gbps(std::string_view text);  // 25, "25 Gb/sec (1X EDR)", "25GbE"
+std::optional<FabricKind> parse_fabric_kind(std::string_view text);
+std::optional<std::string> canonical_mac(std::string_view text);  // of 6 bytes, or IPoIB's 20
+std::optional<std::string> canonical_guid(std::string_view text);
+std::optional<std::string> canonical_pci_slot(std::string_view text);
+std::optional<std::string> canonical_address(std::string_view text);  // drops a prefix length
+
+}  // namespace verbena
