@@ -1,0 +1,122 @@
+#include "model/job.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/text.hpp"
+
+namespace verbena {
+namespace {
+
+using PathParts = std::span<const std::string_view>;
+
+bool made_of(std::string_view text, std::string_view allowed) {
+  return !text.empty() && text.find_first_not_of(allowed) == std::string_view::npos;
+}
+
+std::string_view without_suffix(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
+}
+
+// From Slurm 26.05 a job's folder is its SLUID: "s" and 13 digits of Crockford's base 32.
+bool is_sluid(std::string_view part) {
+  return part.size() == 14 && part[0] == 's' && made_of(part.substr(1), "0123456789ABCDEFGHJKMNPQRSTVWXYZ");
+}
+
+std::optional<std::string> slurm_job(PathParts parts) {
+  bool in_slurm = false;
+  for (const std::string_view part : parts) {
+    if (in_slurm && part.starts_with("job_") && made_of(part.substr(4), "0123456789")) {
+      return "slurm:" + std::string(part.substr(4));
+    }
+    if (in_slurm && is_sluid(part)) return "slurm:" + std::string(part);
+    in_slurm = in_slurm || part.starts_with("slurm") || part.ends_with("slurmstepd.scope");
+  }
+  return std::nullopt;
+}
+
+// Seen from another cgroup namespace a path starts with "..", and "kubepods" may be hidden behind that.
+std::optional<std::string> pod_job(PathParts parts) {
+  bool in_kubelet = false;
+  for (const std::string_view part : parts) {
+    in_kubelet = in_kubelet || part == ".." || part.find("kubepods") != std::string_view::npos;
+    const std::string_view name = without_suffix(part, ".slice");
+    const std::size_t dashed = name.rfind("-pod");
+    if (!in_kubelet || (!name.starts_with("pod") && dashed == std::string_view::npos)) continue;
+    std::string uid(name.substr(name.starts_with("pod") ? 3 : dashed + 4));
+    std::ranges::replace(uid, '_', '-');
+    if (!uid.empty()) return "pod:" + uid;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> container_job(PathParts parts) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string_view parent;
+  for (const std::string_view part : parts) {
+    const std::string_view name = without_suffix(part, ".scope");
+    for (const std::string_view runtime : {"docker-", "cri-containerd-", "crio-", "libpod-", "nerdctl-"}) {
+      if (name.starts_with(runtime) && made_of(name.substr(runtime.size()), kHex)) {
+        return "container:" + std::string(name.substr(runtime.size()));
+      }
+    }
+    if (made_of(part, kHex) && (parent == "docker" || part.size() == 64)) {
+      return "container:" + std::string(part);
+    }
+    parent = part;
+  }
+  return std::nullopt;
+}
+
+// The innermost unit, since user@1000.service holds units of its own.
+std::optional<std::string> unit_job(PathParts parts) {
+  const auto unit = std::find_if(parts.rbegin(), parts.rend(), [](std::string_view part) {
+    return part.ends_with(".service") || part.ends_with(".scope");
+  });
+  if (unit == parts.rend()) return std::nullopt;
+  return "unit:" + std::string(*unit);
+}
+
+constexpr std::array kJobForms{slurm_job, pod_job, container_job, unit_job};
+
+std::size_t job_form_rank(std::string_view path) {
+  const auto parts = split(path, '/');
+  const auto* form = std::ranges::find_if(kJobForms, [&](auto parse) { return parse(parts).has_value(); });
+  return static_cast<std::size_t>(form - kJobForms.begin()) + (path == "/" ? 1 : 0);
+}
+
+}  // namespace
+
+std::optional<std::string> job_of_cgroup(std::string_view path) {
+  const auto parts = split(path, '/');
+  for (const auto parse : kJobForms) {
+    if (auto job = parse(parts)) return job;
+  }
+  return std::nullopt;
+}
+
+std::string most_telling_cgroup(const std::vector<std::string>& paths) {
+  return paths.empty() ? "/" : *std::ranges::min_element(paths, {}, job_form_rank);
+}
+
+CgroupMembership parse_cgroup_membership(std::string_view text) {
+  CgroupMembership membership{.rdma_path = "/"};
+  std::vector<std::string> paths;
+  for (const std::string_view line : split_lines(text)) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3) continue;
+    // The path may hold colons itself. The kernel marks a cgroup that was removed under an exiting process.
+    const std::string path(
+        without_suffix(line.substr(fields[0].size() + fields[1].size() + 2), " (deleted)"));
+    const auto controllers = split(fields[1], ',');
+    const bool has_rdma = std::ranges::find(controllers, "rdma") != controllers.end();
+    if (has_rdma || (fields[1].empty() && !membership.rdma_is_v1)) membership.rdma_path = path;
+    membership.rdma_is_v1 = membership.rdma_is_v1 || has_rdma;
+    paths.insert(fields[1].empty() ? paths.begin() : paths.end(), path);
+  }
+  membership.job_path = most_telling_cgroup(paths);
+  return membership;
+}
+
+}  // namespace verbena

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verbena {
+
+// The job that a cgroup path belongs to: "slurm:4242", "pod:UID", "container:ID" or "unit:NAME", the first of
+// these that applies. None for the root and for paths of no known form.
+std::optional<std::string> job_of_cgroup(std::string_view path);
+
+// Of a process's paths in several hierarchies, the one that says most about its job; the first among equals.
+std::string most_telling_cgroup(const std::vector<std::string>& paths);
+
+// What /proc/PID/cgroup says.
+struct CgroupMembership {
+  std::string job_path;     // for job_of_cgroup
+  std::string rdma_path;    // in the hierarchy that has the rdma controller
+  bool rdma_is_v1 = false;  // that hierarchy is mounted at /sys/fs/cgroup/rdma
+};
+CgroupMembership parse_cgroup_membership(std::string_view text);
+
+}  // namespace verbena

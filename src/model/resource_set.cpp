@@ -1,0 +1,47 @@
+#include "model/resource_set.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/enum_names.hpp"
+#include "model/job.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr EnumNames<ResourceKind, 7> kResourceKindNames{{"pd", "cq", "qp", "cm_id", "mr", "ctx", "srq"}};
+constexpr EnumNames<OwnerKind, 4> kOwnerKindNames{{"process", "kernel", "other_namespace", "unknown"}};
+
+}  // namespace
+
+std::string_view to_string(ResourceKind kind) { return kResourceKindNames.name(kind); }
+std::optional<ResourceKind> parse_resource_kind(std::string_view name) {
+  return kResourceKindNames.parse(name);
+}
+std::string_view to_string(OwnerKind kind) { return kOwnerKindNames.name(kind); }
+
+std::string Owner::key() const {
+  if (kind == OwnerKind::kernel) return "kernel:" + module;
+  if (kind != OwnerKind::process) return std::string(to_string(kind));
+  return start_ticks ? fmt::format("pid:{}@{}", pid, *start_ticks) : fmt::format("pid:{}", pid);
+}
+
+std::string Owner::label() const {
+  switch (kind) {
+    case OwnerKind::process: return fmt::format("{} ({})", command ? *command : "?", pid);
+    case OwnerKind::kernel: return "[" + module + "]";
+    case OwnerKind::other_namespace: return "(other pid namespace)";
+    case OwnerKind::unknown: break;
+  }
+  return "(unknown)";
+}
+
+std::optional<std::string> Owner::job() const { return cgroup ? job_of_cgroup(*cgroup) : std::nullopt; }
+
+const DeviceResources* ResourceSet::find_device(std::string_view name) const {
+  const auto found = std::ranges::find(devices, name, &DeviceResources::name);
+  return found == devices.end() ? nullptr : &*found;
+}
+
+}  // namespace verbena
