@@ -9,6 +9,9 @@
 namespace verbena {
 namespace {
 
+// Docker shows this many digits of a container's id.
+constexpr std::size_t kShortContainerId = 12;
+
 using PathParts = std::span<const std::string_view>;
 
 bool made_of(std::string_view text, std::string_view allowed) {
@@ -94,6 +97,14 @@ std::optional<std::string> job_of_cgroup(std::string_view path) {
     if (auto job = parse(parts)) return job;
   }
   return std::nullopt;
+}
+
+bool job_matches(const std::string& wanted, const std::string& job) {
+  const std::string id = job.substr(job.find(':') + 1);
+  if (wanted == job || wanted == id || glob_match(wanted, job)) return true;
+  if (job.starts_with("unit:")) return job == wanted + ".service" || id == wanted + ".service";
+  return job.starts_with("container:") && wanted.size() >= kShortContainerId &&
+         (job.starts_with(wanted) || id.starts_with(wanted));
 }
 
 std::string most_telling_cgroup(const std::vector<std::string>& paths) {

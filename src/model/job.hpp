@@ -11,6 +11,10 @@ namespace verbena {
 // these that applies. None for the root and for paths of no known form.
 std::optional<std::string> job_of_cgroup(std::string_view path);
 
+// Whether a user who typed `wanted` means `job`: its name, its id alone, a glob, a service without
+// ".service", or the first 12 or more digits of a container's id.
+bool job_matches(const std::string& wanted, const std::string& job);
+
 // Of a process's paths in several hierarchies, the one that says most about its job; the first among equals.
 std::string most_telling_cgroup(const std::vector<std::string>& paths);
 

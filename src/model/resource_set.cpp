@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/enum_names.hpp"
 #include "model/job.hpp"
@@ -38,6 +39,16 @@ std::string Owner::label() const {
 }
 
 std::optional<std::string> Owner::job() const { return cgroup ? job_of_cgroup(*cgroup) : std::nullopt; }
+
+std::vector<std::string> DeviceResources::jobs() const {
+  std::set<std::string> names;
+  for (const std::string& cgroup : user_cgroups) names.insert(job_of_cgroup(cgroup).value_or(""));
+  if (holdings) {
+    for (const Owner& owner : holdings->owners) names.insert(owner.job().value_or(""));
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
+}
 
 const DeviceResources* ResourceSet::find_device(std::string_view name) const {
   const auto found = std::ranges::find(devices, name, &DeviceResources::name);

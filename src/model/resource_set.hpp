@@ -118,6 +118,11 @@ struct DeviceResources {
   std::shared_ptr<const Holdings> holdings;
   // Why the counts may be short of the truth although they were read well.
   std::vector<std::string> notes;
+  // Where only files can be read: the cgroups whose rdma.current shows an open context on this device.
+  std::vector<std::string> user_cgroups;
+
+  // The jobs that hold anything here, sorted.
+  std::vector<std::string> jobs() const;
 };
 
 // Who holds a node's RDMA resources, from netlink or from a dump.

@@ -6,12 +6,10 @@
 
 #include "analyze/resources/limits.hpp"
 #include "base/text.hpp"
+#include "model/job.hpp"
 
 namespace verbena {
 namespace {
-
-// Docker shows this many digits of a container's id.
-constexpr std::size_t kShortContainerId = 12;
 
 // Sums stop at the maximum: an on-demand-paging MR over the whole address space has that length.
 void add_bytes(Reading<std::uint64_t>& sum, const Reading<std::uint64_t>& part) {
@@ -20,14 +18,6 @@ void add_bytes(Reading<std::uint64_t>& sum, const Reading<std::uint64_t>& part) 
   } else if (sum) {
     sum = part;
   }
-}
-
-bool job_matches(const std::string& wanted, const std::string& job) {
-  const std::string id = job.substr(job.find(':') + 1);
-  if (wanted == job || wanted == id || glob_match(wanted, job)) return true;
-  if (job.starts_with("unit:")) return job == wanted + ".service" || id == wanted + ".service";
-  return job.starts_with("container:") && wanted.size() >= kShortContainerId &&
-         (job.starts_with(wanted) || id.starts_with(wanted));
 }
 
 void count_object(Tally& tally, ResourceKind kind, const ResourceObject& object) {
