@@ -120,8 +120,13 @@ bool has_ended(pid_t pid, SubprocessOutput& output) {
   siginfo_t info{};
   // ECHILD: whoever started us ignored SIGCHLD, so the kernel has reaped it and its status is lost.
   if (waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0) return errno == ECHILD;
-  if (info.si_pid != 0 && info.si_code == CLD_EXITED) output.exit_status = info.si_status;
-  return info.si_pid != 0;
+  if (info.si_pid == 0) return false;
+  if (info.si_code == CLD_EXITED) {
+    output.exit_status = info.si_status;
+  } else {
+    output.signal_number = info.si_status;
+  }
+  return true;
 }
 
 // The program's end counts, not its pipes': a child that it left behind may hold them open.

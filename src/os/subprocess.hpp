@@ -21,10 +21,11 @@ struct Subprocess {
 };
 
 struct SubprocessOutput {
-  std::optional<int> exit_status;  // none if a signal ended it
+  std::optional<int> exit_status;  // none if a signal ended it, or if SIGCHLD is ignored
   std::string out;
   std::string err;
   bool cut = false;  // it wrote more than the cap, and was killed for it
+  int signal_number = 0;  // that ended it
 };
 
 // Runs programs that may hang, one at a time. Each gets a process group of its own, no input, no descriptor
