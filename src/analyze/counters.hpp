@@ -13,7 +13,8 @@ namespace verbena {
 // A counter at the later of two samples, and how it moved between them.
 struct CounterTrend {
   Reading<std::uint64_t> total;
-  // A wrap is counted through. Unknown with one sample, and after a reset, a failed read or saturation.
+  // A wrap is counted through. Unknown with one sample, and after a reset, a failed read, saturation, or a
+  // jump that no link could make.
   Reading<std::uint64_t> change;
   Reading<double> per_second;
   // It stands at its maximum, so that `total` is only a lower bound.
@@ -36,8 +37,7 @@ struct RawTrend : CounterTrend {
 // The common counters that a port has, in the table's order.
 class PortCounters {
  public:
-  explicit PortCounters(const Port& port)
-      : PortCounters(port.counters, port.earlier ? &*port.earlier : nullptr) {}
+  explicit PortCounters(const Port& port);
   // For samples that are further apart. `earlier` may be null.
   PortCounters(const CounterSample& now, const CounterSample* earlier);
 
@@ -51,6 +51,8 @@ class PortCounters {
   Reading<double> pause_share() const;
 
  private:
+  PortCounters(const CounterSample& now, const CounterSample* earlier, double most_bytes_per_second);
+
   std::vector<CommonTrend> trends_;
 };
 

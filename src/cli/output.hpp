@@ -16,6 +16,8 @@ void print_result(std::string_view text);
 void print_message(std::string_view message);
 // Colour when stdout is a terminal and NO_COLOR is not set.
 Style stdout_style();
+// The terminal's columns, or 80 where stdout is none.
+std::size_t stdout_width();
 
 // Ends the process. A thread stuck in the kernel can delay the exit, so the outputs are closed first, which
 // lets the reader of a pipe go on; and no destructor runs under the feet of such threads.

@@ -3,24 +3,40 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "cli/read_config.hpp"
 #include "collect/collector.hpp"
+#include "model/resource_set.hpp"
 #include "os/files.hpp"
 #include "store/snapshot_file.hpp"
 
 namespace verbena {
 namespace {
 
-Result<> check_one_source(const Arguments& arguments) {
+// The command line overrides the file, except that an exclusion in either holds.
+Result<SourceConfig> chosen_source(const Arguments& arguments, SourceConfig source) {
   std::vector<std::string> given;
   for (const char* name : {"--root", "--host-root", "--from", "--core"}) {
     if (arguments.has(name)) given.emplace_back(name);
+    if (arguments.text(name) == "") return invalid(fmt::format("{} needs a path", name));
   }
   if (given.size() > 1) return invalid(join(given, " and ") + " name different sources; give one");
+  if (!given.empty()) {
+    source.root = arguments.text("--root").value_or("");
+    source.host_root = arguments.text("--host-root").value_or("");
+  }
+  source.npu_tools = arguments.text("--npu-tools").value_or(source.npu_tools);
+  if (arguments.has("--device")) source.device = arguments.all("--device");
+  for (const std::string& pattern : arguments.all("--exclude")) source.exclude.push_back(pattern);
+  return source;
+}
+
+Result<> check_folder(const std::string& folder) {
+  if (const auto listed = list_folder(folder); !listed) return invalid(listed.error().message);
   return {};
 }
 
 Result<Root> open_root(const std::string& folder) {
-  if (const auto listed = list_folder(folder); !listed) return invalid(listed.error().message);
+  VERBENA_TRY(check_folder(folder));
   Root root(folder);
   if (!root.exists("/sys") && !root.exists("/proc") && root.exists("/class")) {
     return invalid(fmt::format("{} looks like a sys folder; name the folder that holds it", folder));
@@ -31,6 +47,12 @@ Result<Root> open_root(const std::string& folder) {
 Result<Snapshot> replay(const std::string& path, const DeviceFilter& filter) {
   VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path));
   std::erase_if(snapshot.devices, [&](const Device& device) { return !filter.allows(device.name); });
+  if (snapshot.resources && filter != DeviceFilter()) {
+    auto resources = std::make_shared<ResourceSet>(*snapshot.resources);
+    std::erase_if(resources->devices,
+                  [&](const DeviceResources& device) { return !filter.allows(device.name); });
+    snapshot.resources = std::move(resources);
+  }
   return snapshot;
 }
 
@@ -62,15 +84,20 @@ std::vector<Option> source_option_list() {
 }
 
 Result<CollectOptions> collect_options(const Arguments& arguments) {
-  VERBENA_TRY(check_one_source(arguments));
-  CollectOptions options;
-  options.use_kernel = !arguments.has("--root");
-  if (const auto folder = arguments.text(options.use_kernel ? "--host-root" : "--root")) {
-    VERBENA_ASSIGN(options.root, open_root(*folder));
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
+  return collect_options(arguments, config);
+}
+
+Result<CollectOptions> collect_options(const Arguments& arguments, const Config& config) {
+  VERBENA_ASSIGN(const SourceConfig source, chosen_source(arguments, config.source));
+  CollectOptions options{.use_kernel = source.root.empty(),
+                         .filter = {source.device, source.exclude},
+                         .npu_tools = source.npu_tools};
+  if (const std::string& folder = options.use_kernel ? source.host_root : source.root; !folder.empty()) {
+    VERBENA_ASSIGN(options.root, open_root(folder));
   }
-  options.filter = {arguments.all("--device"), arguments.all("--exclude")};
-  options.npu_tools = arguments.text("--npu-tools").value_or("");
-  VERBENA_ASSIGN(options.timeout, arguments.duration("--timeout", options.timeout));
+  if (!source.npu_tools.empty()) VERBENA_TRY(check_folder(source.npu_tools));
+  VERBENA_ASSIGN(options.timeout, arguments.duration("--timeout", source.timeout.value_or(options.timeout)));
   if (options.timeout <= Duration::zero()) return invalid("--timeout must be above 0");
   return options;
 }

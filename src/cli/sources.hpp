@@ -8,6 +8,8 @@
 
 namespace verbena {
 
+struct Config;
+
 // --root, --host-root, --npu-tools, --device, --exclude, --timeout and --config: for a command that keeps
 // reading.
 std::vector<Option> collect_option_list();
@@ -18,6 +20,7 @@ std::vector<Option> core_option_list();
 
 // The configuration file's [source] table, overridden by the command line.
 Result<CollectOptions> collect_options(const Arguments& arguments);
+Result<CollectOptions> collect_options(const Arguments& arguments, const Config& config);
 
 // The snapshot that the source options name. `live_window` is --window's default on a live host; elsewhere
 // that is 0.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/time.hpp"
@@ -42,6 +43,8 @@ struct CollectOptions {
   std::string npu_tools;                       // --npu-tools
   // The collector will sample many times: keep files open, and back off from those that keep failing.
   bool repeated = false;
+  // When repeated, the least time between counter samples of an NPU; 30 s if unset.
+  std::optional<Duration> npu_period;
 };
 
 }  // namespace verbena

@@ -33,7 +33,7 @@ struct CounterRule {
   std::string source;  // Counter::name
   const CommonCounter* common = nullptr;
   int priority = -1;  // 0 to 7 for a counter of one priority
-  // Where a port has several sources for one common counter, the lowest rank that can be read is taken.
+  // Where a port has several sources for one common counter, the lowest rank that it supports is taken.
   // Sources of equal rank are parts, and are added up.
   unsigned rank = 0;
   std::uint64_t scale = 1;

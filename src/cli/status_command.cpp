@@ -1,0 +1,43 @@
+#include "cli/output.hpp"
+#include "cli/sources.hpp"
+#include "render/status/status.hpp"
+
+namespace verbena {
+namespace {
+
+Result<int> run_status(const Arguments& arguments) {
+  const Parts parts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
+  VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, parts, std::chrono::seconds(1)));
+  if (snapshot.devices.empty() && arguments.has("--device")) print_message("no device matches --device");
+  if (arguments.has("--json")) {
+    print_result(render_status_json(snapshot));
+  } else if (arguments.has("--verbose")) {
+    print_result(render_status_verbose(snapshot, stdout_style()));
+  } else {
+    print_result(render_status(snapshot, stdout_style(), stdout_width()));
+  }
+  return kExitOk;
+}
+
+}  // namespace
+
+Command status_command() {
+  const std::vector<Option> own{
+      {.name = "--verbose",
+       .help = "Show everything: identity, limits, netdevs, GIDs, P_Keys and all counters",
+       .short_name = "-v"},
+      json_option()};
+  return {.name = "status",
+          .summary = "Show RDMA ports with their state, traffic and largest holders",
+          .description =
+              "On a live host, traffic is the rate over one second (--window). A ? marks a value that could "
+              "not be read, with the reason under Problems; a - marks one that the device does not offer.",
+          .options = own + source_option_list(),
+          .examples = {{"verbena status", "One line for each port"},
+                       {"verbena status -v --device mlx5_0",
+                        "All that ibstat, ibv_devinfo -v and show_gids tell"},
+                       {"verbena status --json --window 0", "For a script, at once and with no rates"}},
+          .run = run_status};
+}
+
+}  // namespace verbena

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/reading.hpp"
+#include "base/text.hpp"
+#include "os/root.hpp"
+
+namespace verbena {
+
+// How a device's job reads. The job holds the device's lock, apart from while it waits for the kernel here.
+// So when a read hangs, all that came before it can be reported, with the name of the culprit.
+class DeviceFiles {
+ public:
+  DeviceFiles(const Root& root, std::unique_lock<std::mutex>& lock, std::string& waiting_for)
+      : root_(root), lock_(lock), waiting_for_(waiting_for) {}
+
+  const Root& root() const { return root_; }
+
+  // Runs call(), which may block and must touch nothing that the lock guards.
+  template <class Call>
+  auto unlocked(std::string_view what, const Call& call) {
+    waiting_for_ = what;
+    const Release release(lock_);
+    return call();
+  }
+
+  Result<std::string> text(const std::string& path) {
+    return unlocked(path, [&] { return root_.read_text(path); });
+  }
+  // Empty when the folder cannot be listed.
+  std::vector<std::string> names(const std::string& path) {
+    return list(path).value_or(std::vector<std::string>());
+  }
+  Result<std::vector<std::string>> list(const std::string& path) {
+    return unlocked(path, [&] { return root_.list(path); });
+  }
+  bool exists(const std::string& path) {
+    return unlocked(path, [&] { return root_.exists(path); });
+  }
+  Result<std::string> link_name(const std::string& path) {
+    return unlocked(path, [&] { return root_.link_name(path); });
+  }
+
+  template <class T>
+  Reading<T> value(const std::string& path, Result<T> (*parse)(std::string_view)) {
+    return parsed(text(path), path, parse);
+  }
+
+  template <class T>
+  static Reading<T> parsed(const Result<std::string>& text, std::string_view path,
+                           Result<T> (*parse)(std::string_view)) {
+    if (!text) return text.error();
+    auto result = parse(trim(*text));
+    if (!result) return result.error().within(path);
+    return std::move(*result);
+  }
+
+ private:
+  struct Release {
+    explicit Release(std::unique_lock<std::mutex>& held) : lock(held) { lock.unlock(); }
+    Release(const Release&) = delete;
+    Release& operator=(const Release&) = delete;
+    ~Release() { lock.lock(); }
+    std::unique_lock<std::mutex>& lock;
+  };
+
+  const Root& root_;
+  std::unique_lock<std::mutex>& lock_;
+  std::string& waiting_for_;
+};
+
+}  // namespace verbena

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "collect/devices/discovery.hpp"
+#include "collect/devices/port_sampler.hpp"
+#include "collect/options.hpp"
+#include "model/device.hpp"
+
+namespace verbena {
+
+// What sysfs says of one device. read() runs on the device's lane; the rest may be called meanwhile, and
+// does not block.
+class DeviceReader {
+ public:
+  DeviceReader(DeviceLocation location, std::uint64_t identity, CollectOptions options);
+
+  const DeviceLocation& location() const { return location_; }
+  std::uint64_t identity() const { return identity_; }
+
+  // Adds to what the next read() covers. The first covers everything.
+  void request(Parts parts);
+  // True once after a read found a port in another state, whose MTU may then differ too.
+  bool take_state_change();
+  Result<> read();
+  void mark_gone();
+
+  // Empty until the first read has ended or hung.
+  std::optional<Device> latest(bool stuck) const;
+
+ private:
+  void list_ports();
+  void read_parts(DeviceFiles& files, Parts parts);
+
+  const DeviceLocation location_;
+  const std::uint64_t identity_;
+  const CollectOptions options_;
+
+  mutable std::mutex mutex_;
+  Device device_;
+  std::deque<PortSampler> samplers_;  // one for each port
+  std::optional<Error> ports_error_;
+  Parts requested_ = Parts::devices;
+  std::string waiting_for_;  // empty outside read()
+  bool was_read_ = false;
+  bool state_changed_ = false;
+  bool gone_ = false;
+};
+
+}  // namespace verbena

@@ -1,0 +1,57 @@
+#include "collect/devices/discovery.hpp"
+
+#include <sys/stat.h>
+
+#include "collect/devices/sysfs_values.hpp"
+
+namespace verbena {
+namespace {
+
+void locate_pci_function(const Root& root, DeviceLocation& location) {
+  const auto parent = root.resolve(location.folder + "/device");
+  if (!parent) return;
+  // A subfunction's parent is an auxiliary device, and a virtio NIC's a virtio device, just below the
+  // function.
+  std::string folder = *parent;
+  for (int level = 0; level < 2 && !folder.empty(); ++level, folder.erase(folder.rfind('/'))) {
+    const std::string last = folder.substr(folder.rfind('/') + 1);
+    if (!sysfs::is_pci_address(last)) continue;
+    location.pci_folder = folder;
+    location.pci_address = last;
+    return;
+  }
+  // A tree that was copied with its links followed.
+  location.pci_address =
+      sysfs::uevent_value(root.read_text(*parent + "/uevent").value_or(""), "PCI_SLOT_NAME");
+  if (!location.pci_address.empty() || root.exists(*parent + "/numa_node") ||
+      root.exists(*parent + "/current_link_width")) {
+    location.pci_folder = *parent;
+  }
+}
+
+}  // namespace
+
+std::string DeviceLocation::lane() const {
+  return physical_function.value_or(pci_address.empty() ? name : pci_address);
+}
+
+DeviceLocation locate_device(const Root& root, const std::string& name) {
+  DeviceLocation location{.name = name, .folder = kDeviceClass + "/" + name};
+  locate_pci_function(root, location);
+  if (location.pci_folder.empty()) return location;
+  if (auto parent = root.link_name(location.pci_folder + "/physfn"))
+    location.physical_function = std::move(*parent);
+  return location;
+}
+
+std::string verbs_lane(const Root& root, const std::string& device_name) {
+  return "verbs:" + locate_device(root, device_name).lane();
+}
+
+std::optional<std::uint64_t> folder_identity(const Root& root, const std::string& folder) {
+  struct stat status{};
+  if (stat(root.locate(folder).c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
+  return status.st_ino;
+}
+
+}  // namespace verbena

@@ -1,0 +1,76 @@
+#include "collect/devices/polled_file.hpp"
+
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+
+namespace verbena {
+namespace {
+
+std::atomic<rlim_t> polled_files_open{0};
+
+bool reserve_descriptor() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || polled_files_open >= limit.rlim_cur / 2) return false;
+  ++polled_files_open;
+  return true;
+}
+
+// sysfs gives a whole value, of at most a page, to one read from the start.
+Result<std::string> read_from_start(const Fd& file, std::string_view path) {
+  std::array<char, 4096> buffer;
+  ssize_t count = 0;
+  do {
+    count = pread(file.get(), buffer.data(), buffer.size(), 0);
+  } while (count < 0 && errno == EINTR);
+  if (count < 0) return fail_errno(path);
+  const std::string_view text(buffer.data(), static_cast<std::size_t>(count));
+  return std::string(text.substr(0, text.find_last_not_of('\n') + 1));
+}
+
+bool was_replaced(const Fd& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) != 0 || status.st_nlink == 0;
+}
+
+}  // namespace
+
+Result<std::string> PolledFile::read(const Root& root) {
+  // sysfs answers ENODEV for a file that has gone. Elsewhere the old content would be read for ever.
+  if (file_ && !on_sysfs_ && was_replaced(file_)) release();
+  if (!file_) return read_afresh(root);
+  auto text = read_from_start(file_, path_);
+  if (!text) release();
+  return text;
+}
+
+Result<std::string> PolledFile::read_afresh(const Root& root) {
+  VERBENA_ASSIGN(Fd file, root.open(path_));
+  auto text = read_from_start(file, path_);
+  if (text && keep_open_ && reserve_descriptor()) {
+    struct statfs system{};
+    on_sysfs_ = fstatfs(file.get(), &system) == 0 && system.f_type == SYSFS_MAGIC;
+    file_ = std::move(file);
+  }
+  return text;
+}
+
+void PolledFile::release() {
+  if (file_) --polled_files_open;
+  file_.reset();
+}
+
+void Backoff::record(bool failed) {
+  constexpr unsigned kFreeFailures = 3;
+  constexpr unsigned kMostDoublings = 6;  // at least one attempt in 65
+  failures_ = failed ? std::min(failures_ + 1, kFreeFailures + kMostDoublings) : 0;
+  to_skip_ = failures_ < kFreeFailures ? 0 : 1U << (failures_ - kFreeFailures);
+}
+
+}  // namespace verbena

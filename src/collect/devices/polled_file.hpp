@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "os/root.hpp"
+
+namespace verbena {
+
+// A small file that is read again and again. Opening costs more than reading, so it can stay open, as long as
+// such files take no more than half of the descriptors that the process may have.
+class PolledFile {
+ public:
+  PolledFile(std::string path, bool keep_open) : path_(std::move(path)), keep_open_(keep_open) {}
+  PolledFile(PolledFile&&) = default;
+  PolledFile& operator=(PolledFile&&) = delete;
+  ~PolledFile() { release(); }
+
+  const std::string& path() const { return path_; }
+  Result<std::string> read(const Root& root);
+
+ private:
+  Result<std::string> read_afresh(const Root& root);
+  void release();
+
+  std::string path_;
+  bool keep_open_;
+  bool on_sysfs_ = false;
+  Fd file_;
+};
+
+// Spaces out the attempts at a read that keeps failing: some firmware logs an error for each.
+class Backoff {
+ public:
+  // Counts off one skipped attempt, if any is due.
+  bool skips() { return to_skip_ > 0 && to_skip_-- > 0; }
+  void record(bool failed);
+
+ private:
+  unsigned failures_ = 0;
+  unsigned to_skip_ = 0;
+};
+
+}  // namespace verbena

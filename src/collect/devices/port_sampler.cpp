@@ -1,0 +1,157 @@
+#include "collect/devices/port_sampler.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "collect/devices/inventory.hpp"
+#include "collect/devices/sysfs_values.hpp"
+
+namespace verbena {
+namespace {
+
+Result<std::string> poll_text(DeviceFiles& files, PolledFile& file) {
+  return files.unlocked(file.path(), [&] { return file.read(files.root()); });
+}
+
+// Only netdevs of this namespace: the kernel answers an ioctl for an unknown name by trying to load a module.
+std::vector<std::string> ethtool_netdevs(const Port& port) {
+  std::vector<std::string> names;
+  if (!port.link_layer.is(LinkLayer::ethernet) || !port.netdev) return names;
+  std::vector<const Netdev*> netdevs;
+  if (port.bond && port.bond->netdev.name == port.netdev->name) {
+    for (const BondMember& member : port.bond->members) netdevs.push_back(&member.netdev);
+  } else {
+    netdevs.push_back(&*port.netdev);
+  }
+  for (const Netdev* netdev : netdevs) {
+    if (Root().exists("/sys/class/net/" + netdev->name)) names.push_back(netdev->name);
+  }
+  return names;
+}
+
+}  // namespace
+
+PortSampler::PortSampler(const DeviceLocation& location, unsigned number, bool counts_pci_errors,
+                         const CollectOptions& options)
+    : folder_(port_folder(location, number)),
+      aer_folder_(counts_pci_errors ? location.pci_folder : ""),
+      repeated_(options.repeated),
+      use_kernel_(options.use_kernel),
+      state_file_(folder_ + "/state", repeated_),
+      physical_state_file_(folder_ + "/phys_state", repeated_),
+      rate_file_(folder_ + "/rate", repeated_) {}
+
+void PortSampler::list_counters(DeviceFiles& files) {
+  std::map<std::string, std::string> paths;
+  std::vector<Error> failures;
+  for (const std::string family : {"counters", "counters_ext", "hw_counters"}) {
+    const auto names = files.list(folder_ + "/" + family);
+    if (!names && names.error().cause != Cause::unsupported) failures.push_back(names.error());
+    for (const std::string& name : names.value_or(std::vector<std::string>())) {
+      if (name != "lifespan") paths[family + "/" + name] = folder_ + "/" + family + "/" + name;
+    }
+  }
+  for (const std::string kind : {"correctable", "fatal", "nonfatal"}) {
+    const std::string path = aer_folder_ + "/aer_dev_" + kind;
+    if (!aer_folder_.empty() && files.exists(path)) paths["aer/" + kind] = path;
+  }
+  listing_failures_ = std::move(failures);
+  if (std::ranges::equal(counter_files_, paths, {}, &CounterFile::name,
+                         [](const auto& entry) { return entry.first; }))
+    return;
+  counter_files_.clear();
+  for (const auto& [name, path] : paths) {
+    counter_files_.push_back({name, PolledFile(path, repeated_),
+                              name.starts_with("aer/") ? sysfs::parse_aer_total : sysfs::parse_counter});
+  }
+}
+
+void PortSampler::begin_sample() {
+  sample_.state = {};
+  sample_.physical_state = {};
+  sample_.rate_gbps = {};
+  sample_.rate_detail = {};
+  sample_.counters.failures = listing_failures_;
+  // Holds the sample before last, whose memory serves again.
+  std::vector<Counter>& counters = sample_.counters.counters;
+  counters.resize(counter_files_.size());
+  for (std::size_t i = 0; i < counters.size(); ++i) {
+    counters[i].name = counter_files_[i].name;
+    counters[i].value = {};
+  }
+  sample_.counters.time = mono_now();
+  unfinished_ = true;
+}
+
+bool PortSampler::read_state(DeviceFiles& files, const Port& port) {
+  sample_.state = DeviceFiles::parsed(poll_text(files, state_file_), state_file_.path(), sysfs::parse_state);
+  sample_.physical_state = DeviceFiles::parsed(poll_text(files, physical_state_file_),
+                                               physical_state_file_.path(), sysfs::parse_physical_state);
+  const auto rate = poll_text(files, rate_file_);
+  sample_.rate_gbps = DeviceFiles::parsed(rate, rate_file_.path(), sysfs::parse_rate_gbps);
+  if (sample_.rate_gbps)
+    sample_.rate_detail = DeviceFiles::parsed(rate, rate_file_.path(), sysfs::parse_rate_detail);
+  return sample_.state.optional() != port.state.optional();
+}
+
+Reading<std::uint64_t> PortSampler::read_counter(DeviceFiles& files, CounterFile& counter) const {
+  if (counter.backoff.skips()) return counter.last_error;
+  auto value = DeviceFiles::parsed(poll_text(files, counter.file), counter.file.path(), counter.parse);
+  if (!value) counter.last_error = value.error();
+  counter.backoff.record(repeated_ && !value && value.error().cause != Cause::malformed);
+  return value;
+}
+
+void PortSampler::read_counters(DeviceFiles& files, const Port& port) {
+  sample_.counters.time = mono_now();
+  for (std::size_t i = 0; i < counter_files_.size(); ++i) {
+    sample_.counters.counters[i].value = read_counter(files, counter_files_[i]);
+  }
+  if (use_kernel_) read_ethtool(files, port);
+}
+
+void PortSampler::read_ethtool(DeviceFiles& files, const Port& port) {
+  const std::vector<std::string> netdevs = ethtool_netdevs(port);
+  if (!ethtool_.reads(netdevs)) {
+    ethtool_ = EthtoolCounters(netdevs);
+    sources_changed_ = true;
+  }
+  if (netdevs.empty()) return;
+  CounterSample more = files.unlocked("ethtool " + netdevs.front(), [this] { return ethtool_.read(); });
+  std::vector<Counter>& counters = sample_.counters.counters;
+  counters.insert(std::ranges::lower_bound(counters, "ethtool/", {}, &Counter::name),
+                  std::make_move_iterator(more.counters.begin()),
+                  std::make_move_iterator(more.counters.end()));
+  std::ranges::move(more.failures, std::back_inserter(sample_.counters.failures));
+}
+
+void PortSampler::commit(Port& port) {
+  port.state = std::move(sample_.state);
+  port.physical_state = std::move(sample_.physical_state);
+  port.rate_gbps = std::move(sample_.rate_gbps);
+  port.rate_detail = std::move(sample_.rate_detail);
+  std::swap(port.counters, sample_.counters);
+  if (sample_.counters.time != MonoTime()) {
+    if (!port.earlier) port.earlier.emplace();
+    std::swap(*port.earlier, sample_.counters);
+    // Sums over other netdevs cannot be compared.
+    if (sources_changed_) {
+      std::erase_if(port.earlier->counters,
+                    [](const Counter& old) { return old.name.starts_with("ethtool/"); });
+    }
+  }
+  sources_changed_ = false;
+  unfinished_ = false;
+}
+
+void PortSampler::show_unfinished(Port& port) const {
+  if (!unfinished_) return;
+  port.state = sample_.state;
+  port.physical_state = sample_.physical_state;
+  port.rate_gbps = sample_.rate_gbps;
+  port.rate_detail = sample_.rate_detail;
+  port.counters = sample_.counters;
+  port.earlier.reset();
+}
+
+}  // namespace verbena

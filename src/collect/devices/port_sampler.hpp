@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collect/devices/device_files.hpp"
+#include "collect/devices/discovery.hpp"
+#include "collect/devices/ethtool_counters.hpp"
+#include "collect/devices/polled_file.hpp"
+#include "collect/options.hpp"
+#include "model/device.hpp"
+
+namespace verbena {
+
+// Reads what changes fast on one port. A sample goes into the Port only when it is whole, so that its
+// counters share one time.
+class PortSampler {
+ public:
+  // The PCI function's error counters go to one port, so that sums count them once.
+  PortSampler(const DeviceLocation& location, unsigned number, bool counts_pci_errors,
+              const CollectOptions& options);
+
+  // Finds out which counters there are. Asks no driver.
+  void list_counters(DeviceFiles& files);
+  void begin_sample();
+  // True if the state differs from the port's.
+  bool read_state(DeviceFiles& files, const Port& port);
+  void read_counters(DeviceFiles& files, const Port& port);
+  void commit(Port& port);
+  // For a copy of the port of a device that hangs: what the unfinished sample has, and nothing older.
+  void show_unfinished(Port& port) const;
+
+ private:
+  struct CounterFile {
+    std::string name;
+    PolledFile file;
+    Result<std::uint64_t> (*parse)(std::string_view);
+    Backoff backoff;
+    Error last_error;
+  };
+
+  Reading<std::uint64_t> read_counter(DeviceFiles& files, CounterFile& counter) const;
+  void read_ethtool(DeviceFiles& files, const Port& port);
+
+  std::string folder_;
+  std::string aer_folder_;
+  bool repeated_;
+  bool use_kernel_;
+  PolledFile state_file_;
+  PolledFile physical_state_file_;
+  PolledFile rate_file_;
+  std::vector<CounterFile> counter_files_;  // sorted by name
+  std::vector<Error> listing_failures_;
+  EthtoolCounters ethtool_;
+  bool sources_changed_ = false;
+
+  Port sample_;  // only its state, rate and counters
+  bool unfinished_ = true;
+};
+
+}  // namespace verbena

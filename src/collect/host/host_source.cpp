@@ -1,0 +1,161 @@
+// The host: its name, kernel, distribution, CPUs and packages.
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "base/text.hpp"
+#include "collect/host/packages.hpp"
+#include "collect/source.hpp"
+#include "model/readings.hpp"
+
+namespace verbena {
+namespace {
+
+Reading<std::string> first_text(const Root& root, std::initializer_list<std::string_view> paths) {
+  Reading<std::string> text;
+  for (const std::string_view path : paths) {
+    text = root.read_text(path);
+    if (text || text.failed()) break;
+  }
+  return text;
+}
+
+// The value of the first line that is KEY, a separator and a value, without quotes.
+Reading<std::string> keyed_value(std::string_view text, std::string_view key, char separator) {
+  for (const std::string_view line : split_lines(text)) {
+    const auto at = line.find(separator);
+    if (at == std::string_view::npos || trim(line.substr(0, at)) != key) continue;
+    std::string_view value = trim(line.substr(at + 1));
+    if (value.size() > 1 && (value[0] == '"' || value[0] == '\'')) value = value.substr(1, value.size() - 2);
+    return std::string(value);
+  }
+  return Error{Cause::unsupported, "no " + std::string(key)};
+}
+
+Reading<std::string> read_distribution(const Root& root) {
+  const auto text = first_text(root, {"/etc/os-release", "/usr/lib/os-release"});
+  return text ? keyed_value(*text, "PRETTY_NAME", '=') : text;
+}
+
+// Only the first page: the kernel visits every CPU that it lists. Arm kernels name no model.
+Reading<std::string> read_cpu_model(const Root& root) {
+  VERBENA_ASSIGN(const Fd file, root.open("/proc/cpuinfo"));
+  std::array<char, 1024> buffer{};
+  const ssize_t count = read(file.get(), buffer.data(), buffer.size());
+  if (count < 0) return fail_errno("/proc/cpuinfo");
+  return keyed_value({buffer.data(), static_cast<std::size_t>(count)}, "model name", ':');
+}
+
+Reading<unsigned> read_cpu_count(const Root& root) {
+  const std::string path = "/sys/devices/system/cpu/online";
+  VERBENA_ASSIGN(const std::string list, root.read_text(path));
+  unsigned count = 0;
+  for (const std::string_view range : split(list, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_uint(ends.front());
+    const auto last = parse_uint(ends.back());
+    if (!first || !last || *last < *first || *last > UINT16_MAX) {
+      return fail(Cause::malformed, path + ": " + quoted_text(list) + " is not a list of CPUs");
+    }
+    count += static_cast<unsigned>(*last - *first + 1);
+  }
+  return count;
+}
+
+Reading<Duration> read_uptime(const Root& root) {
+  VERBENA_ASSIGN(const std::string text, root.read_text("/proc/uptime"));
+  const auto seconds = parse_double(text.substr(0, text.find(' ')));
+  if (!seconds || *seconds < 0 || *seconds > 1e9) {
+    return fail(Cause::malformed, "/proc/uptime: " + quoted_text(text) + " is not a time");
+  }
+  return from_seconds(*seconds);
+}
+
+Reading<std::string> read_architecture(const CollectOptions& options) {
+  utsname system{};
+  if (options.use_kernel && uname(&system) == 0) return std::string(system.machine);
+  return options.root.read_text("/proc/sys/kernel/arch");
+}
+
+// /proc gives the reader's own host name, which in a container is the container's.
+Reading<std::string> read_hostname(const CollectOptions& options) {
+  if (options.use_kernel && !options.root.is_this_host()) {
+    return first_text(options.root, {"/etc/hostname", "/proc/sys/kernel/hostname"});
+  }
+  return first_text(options.root, {"/proc/sys/kernel/hostname", "/etc/hostname"});
+}
+
+struct HostReading {
+  Host host;
+  MonoTime time;
+};
+
+HostReading read_host(const CollectOptions& options) {
+  const Root& root = options.root;
+  return {{.hostname = read_hostname(options),
+           .kernel = root.read_text("/proc/sys/kernel/osrelease"),
+           .kernel_command_line = root.read_text("/proc/cmdline"),
+           .architecture = read_architecture(options),
+           .distribution = read_distribution(root),
+           .vendor = root.read_text("/sys/class/dmi/id/sys_vendor"),
+           .product = root.read_text("/sys/class/dmi/id/product_name"),
+           .cpu_model = read_cpu_model(root),
+           .cpus = read_cpu_count(root),
+           .boot_id = root.read_text("/proc/sys/kernel/random/boot_id"),
+           .uptime = read_uptime(root)},
+          mono_now()};
+}
+
+class HostSource final : public Source {
+ public:
+  explicit HostSource(CollectOptions options) : shared_(std::make_shared<Shared>(std::move(options))) {}
+
+  void start(Parts parts, Lanes& lanes) override {
+    if (has(parts, Parts::configuration | Parts::firmware) || !shared_->host.get()) {
+      lanes.submit({"host", "host", "", shared_->options.timeout, [shared = shared_] {
+                      shared->host.set(std::make_shared<HostReading>(read_host(shared->options)));
+                      return Result<>();
+                    }});
+    }
+    if (has(parts, Parts::firmware)) {
+      lanes.submit({"packages", "packages", "", shared_->options.timeout, [shared = shared_] {
+                      shared->packages.set(
+                          std::make_shared<PackageVersions>(read_package_versions(shared->options)));
+                      return Result<>();
+                    }});
+    }
+  }
+
+  // What a hung job read before does not go stale, so it stays.
+  void fill(Snapshot& snapshot, const Lanes& lanes) override {
+    if (const auto reading = shared_->host.get()) {
+      snapshot.host = reading->host;
+      if (snapshot.host.uptime) *snapshot.host.uptime += snapshot.monotonic - reading->time;
+    }
+    if (const auto packages = shared_->packages.get()) {
+      snapshot.host.rdma_core = packages->rdma_core;
+      snapshot.host.linux_firmware = packages->linux_firmware;
+    }
+    if (!lanes.stuck("host", "") && !lanes.stuck("packages", "")) return;
+    each_unknown(snapshot.host, [](std::string_view, auto& reading) {
+      if (reading.error().cause == Cause::not_read) reading = Error{Cause::timed_out};
+    });
+  }
+
+ private:
+  struct Shared {
+    explicit Shared(CollectOptions collect_options) : options(std::move(collect_options)) {}
+    const CollectOptions options;
+    Latest<HostReading> host;
+    Latest<PackageVersions> packages;
+  };
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_host_source(const CollectOptions& options) {
+  return std::make_unique<HostSource>(options);
+}
+
+}  // namespace verbena
