@@ -1,0 +1,73 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+
+#include "base/text.hpp"
+#include "collect/placement/cgroup_folder.hpp"
+#include "collect/placement/readers.hpp"
+#include "collect/resources/cgroup_limits.hpp"
+
+namespace verbena {
+namespace {
+
+// A cgroup has rdma.max only if its parent has the controller, so the walk ends where the file does. On most
+// hosts that is at the top.
+Result<> add_rdma_limits(const Root& root, const std::string& mount, const std::string& path,
+                         std::vector<CgroupLimit>& limits) {
+  const auto own = read_cgroup_rdma(root, mount + path, path.empty() ? "/" : path);
+  if (!own && own.error().cause != Cause::gone) return fail(own.error());
+  if (!own || (own->empty() && !path.empty()) || std::ranges::count(path, '/') > kDeepestCgroup) return {};
+  std::ranges::copy_if(*own, std::back_inserter(limits), [](const CgroupLimit& limit) {
+    return !limit.max_handles.is(kUnlimited) || !limit.max_objects.is(kUnlimited);
+  });
+  const auto folder = root.open(mount + path);
+  if (!folder) return folder.error().errno_value == ENOENT ? Result<>() : fail(folder.error());
+  std::vector<std::string> names;
+  if (!add_subfolders(*folder, names)) return fail_errno(mount + path);
+  std::ranges::sort(names);
+  for (const std::string& name : names) VERBENA_TRY(add_rdma_limits(root, mount, path + "/" + name, limits));
+  return {};
+}
+
+Result<std::vector<CgroupLimit>> read_all_rdma_limits(const Root& root) {
+  const bool is_v1 = !root.exists("/sys/fs/cgroup/cgroup.controllers") && root.exists("/sys/fs/cgroup/rdma");
+  std::vector<CgroupLimit> limits;
+  VERBENA_TRY(add_rdma_limits(root, is_v1 ? "/sys/fs/cgroup/rdma" : "/sys/fs/cgroup", "", limits));
+  return limits;
+}
+
+Result<std::string> read_own_rdma_cgroup(const Root& root) {
+  VERBENA_ASSIGN(const std::string text, root.read("/proc/self/cgroup"));
+  return parse_cgroup_membership(text).rdma_path;
+}
+
+Result<std::uint64_t> read_own_memlock(const Root& root, bool use_kernel) {
+  if (rlimit limit{}; use_kernel && getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+    return limit.rlim_cur == RLIM_INFINITY ? kUnlimited : limit.rlim_cur;
+  }
+  VERBENA_ASSIGN(const std::string text, root.read("/proc/self/limits"));
+  const auto words = words_after_key(text, "Max locked memory");
+  if (words.empty()) return fail(Cause::unsupported, "/proc/self/limits has no line for locked memory");
+  return words.front() == "unlimited" ? kUnlimited : uint_from_file(words.front(), "/proc/self/limits");
+}
+
+Result<std::uint64_t> read_available_memory(const Root& root) {
+  VERBENA_ASSIGN(const std::string text, root.read("/proc/meminfo"));
+  const auto words = words_after_key(text, "MemAvailable:");
+  if (words.empty()) return fail(Cause::unsupported, "/proc/meminfo has no MemAvailable");
+  VERBENA_ASSIGN(const std::uint64_t kib, uint_from_file(words.front(), "/proc/meminfo"));
+  return kib * kKiB;
+}
+
+}  // namespace
+
+void read_borrower_limits(const Root& root, bool use_kernel, Placement& placement) {
+  placement.rdma_limits = read_all_rdma_limits(root);
+  placement.own_cgroup = read_own_rdma_cgroup(root);
+  placement.memlock_bytes = read_own_memlock(root, use_kernel);
+  placement.available_memory_bytes = read_available_memory(root);
+}
+
+}  // namespace verbena
