@@ -1,0 +1,122 @@
+#include "analyze/headroom/placement_file.hpp"
+#include "cli/output.hpp"
+#include "cli/read_config.hpp"
+#include "cli/sources.hpp"
+#include "os/files.hpp"
+#include "render/headroom/report.hpp"
+
+namespace verbena {
+namespace {
+
+Result<HeadroomSettings> headroom_settings(const Arguments& arguments) {
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
+  HeadroomSettings settings = config.headroom.settings;
+  if (const auto model = arguments.text("--model")) {
+    settings.model = *model == "katalyst" ? CpuModel::katalyst : CpuModel::verbena;
+  }
+  if (const auto cgroup = arguments.text("--cgroup")) {
+    const auto path = parse_cgroup_path(*cgroup);
+    if (!path) return fail(path.error().within("--cgroup"));
+    settings.cgroup = *path;
+  }
+  return settings;
+}
+
+Result<Snapshot> read_headroom_snapshot(const Arguments& arguments) {
+  return read_snapshot(arguments, Parts::devices | Parts::resource_counts | Parts::placement,
+                       std::chrono::seconds(1));
+}
+
+// A placement file stands for this host, so devices come only from a source that was named.
+Result<HeadroomReport> report_on_placement_file(const std::string& path, const Arguments& arguments,
+                                                const HeadroomSettings& settings) {
+  VERBENA_ASSIGN(const std::string bytes, read_input_file(path, kPlacementLimits.bytes));
+  auto machine = parse_placement_file(bytes, settings.policy);
+  if (!machine) return fail(machine.error().within(path));
+  const bool has_source = arguments.has("--from") || arguments.has("--root") || arguments.has("--host-root");
+  VERBENA_ASSIGN(const Snapshot snapshot, has_source ? read_headroom_snapshot(arguments) : Snapshot());
+  auto report = what_if_report(std::move(*machine), snapshot, settings);
+  if (!report) return fail(report.error().within(path));
+  return report;
+}
+
+Result<HeadroomReport> read_headroom_report(const Arguments& arguments) {
+  VERBENA_ASSIGN(const HeadroomSettings settings, headroom_settings(arguments));
+  if (const auto path = arguments.text("--placement"))
+    return report_on_placement_file(*path, arguments, settings);
+  VERBENA_ASSIGN(const Snapshot snapshot, read_headroom_snapshot(arguments));
+  HeadroomReport report = headroom_report(snapshot, settings);
+  if (!report.cpu && report.cpu.error().cause == Cause::invalid_input) return fail(report.cpu.error());
+  return report;
+}
+
+Result<std::optional<Demand>> read_demand(const Arguments& arguments) {
+  const auto text = arguments.text("--fit");
+  if (!text) return std::nullopt;
+  const auto demand = parse_demand(*text);
+  if (!demand) return fail(demand.error().within("--fit"));
+  return *demand;
+}
+
+Result<> save_placement(const std::string& path, const HeadroomReport& report) {
+  if (!report.cpu) return fail(report.cpu.error().within("there is no placement to save"));
+  const std::string text = format_placement_file(report.cpu->machine);
+  if (path != "-") return write_file_atomically(path, text);
+  print_result(text);
+  return {};
+}
+
+std::string headroom_answer(const HeadroomReport& report, const std::vector<FitPlace>& places, bool explain) {
+  const Style style = stdout_style();
+  std::string text;
+  if (places.empty() || explain) text += headroom_text(report, style);
+  if (explain) text += headroom_explanation(report, style);
+  if (!places.empty()) text += (explain ? "\n" : "") + fit_text(report, places, style);
+  return text + render_problems(report.problems, style);
+}
+
+Result<int> run_headroom(const Arguments& arguments) {
+  VERBENA_ASSIGN(const std::optional<Demand> demand, read_demand(arguments));
+  const auto save_to = arguments.text("--save-placement");
+  if (save_to == "-" && demand) return invalid("--fit and --save-placement - both need standard output");
+  VERBENA_ASSIGN(const HeadroomReport report, read_headroom_report(arguments));
+  if (save_to) VERBENA_TRY(save_placement(*save_to, report));
+  if (save_to == "-") return kExitOk;
+
+  const auto places = demand ? find_fit(report, *demand) : std::vector<FitPlace>();
+  print_result(arguments.has("--json") ? headroom_json(report, places)
+                                       : headroom_answer(report, places, arguments.has("--explain")));
+  if (report.cpu.failed()) return fail(report.cpu.error());
+  if (places.empty() || places.front().outcome() == FitOutcome::fits) return kExitOk;
+  return places.front().outcome() == FitOutcome::unknown ? kExitUndecided : kExitFailed;
+}
+
+}  // namespace
+
+Command headroom_command() {
+  const std::vector<Option> own{
+      {"--explain", "", "Show every term of the arithmetic"},
+      {"--fit", "TERM=AMOUNT,...",
+       "Find a place for cpus, gbps, transmit_gbps, receive_gbps, qps, cqs, mrs, pinned"},
+      {"--placement", "FILE", "Take the NUMA nodes and workloads from a JSON file"},
+      {"--save-placement", "FILE", "Write the placement as such a file; - for standard output"},
+      {.name = "--model",
+       .value = "NAME",
+       .help = "The CPU model (default verbena)",
+       .choices = {"verbena", "katalyst"}},
+      {"--cgroup", "PATH", "Apply the rdma limits of this cgroup, not of the caller's"},
+      json_option()};
+  return {.name = "headroom",
+          .summary = "Show how much CPU and RDMA capacity can still be lent",
+          .description =
+              "For each NUMA node, what best-effort work can borrow beside the jobs that own it. With "
+              "--fit it exits 1 if a term is short, and 3 if one is not known.",
+          .options = own + source_option_list(),
+          .examples = {{"verbena headroom --explain", "The figures, and how they came about"},
+                       {"verbena headroom --fit cpus=8,gbps=50,qps=2000", "Where does this job fit?"},
+                       {"verbena headroom --save-placement node.json", "Start a what-if from this node"},
+                       {"verbena headroom --placement node.json", "Ask it, after editing the file"}},
+          .run = run_headroom};
+}
+
+}  // namespace verbena

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "analyze/headroom/rdma.hpp"
+
+namespace verbena {
+
+// To two decimals, without trailing zeros: 9, 0.75.
+std::string format_figure(double figure);
+// A count, or a size for pinned memory.
+std::string format_lendable(Lendable kind, std::uint64_t amount);
+// "-" for none.
+std::string format_numa_node(std::optional<unsigned> node);
+
+}  // namespace verbena
