@@ -31,6 +31,7 @@ void read_thresholds(Fields& fields, AlarmRule rule, AlarmSettings& settings) {
     case AlarmRule::error_rate:
       read_bounded(fields, "per_minute", settings.errors_per_minute, 0.001, 1e12);
       window(settings.error_window);
+      fields.read("ignore", settings.ignored_errors);
       break;
     case AlarmRule::pause_storm:
       share(settings.pause_share);
@@ -41,9 +42,11 @@ void read_thresholds(Fields& fields, AlarmRule rule, AlarmSettings& settings) {
       read_bounded(fields, "objects", settings.leak_objects, 1, 1'000'000'000);
       window(settings.leak_window);
       break;
+    case AlarmRule::source_stuck:
+      read_bounded(fields, "failures", settings.source_failures, 1, 1'000'000);
+      break;
     case AlarmRule::link_down:
-    case AlarmRule::device_gone:
-    case AlarmRule::source_stuck: break;
+    case AlarmRule::device_gone: break;
   }
 }
 

@@ -13,8 +13,6 @@
 namespace verbena {
 namespace {
 
-constexpr Duration kLongestPeriod = std::chrono::hours(24 * 7);
-
 Result<> read_source_table(const Node& table, const std::string& folder, SourceConfig& source) {
   Fields fields(table);
   read_path(fields, "root", folder, source.root);
@@ -22,7 +20,8 @@ Result<> read_source_table(const Node& table, const std::string& folder, SourceC
   read_path(fields, "npu_tools", folder, source.npu_tools);
   fields.read("device", source.device);
   fields.read("exclude", source.exclude);
-  read_bounded(fields, "timeout", source.timeout, std::chrono::milliseconds(1), kLongestPeriod);
+  read_bounded(fields, "timeout", source.timeout, std::chrono::milliseconds(1),
+               AgentConfig::kLongestInterval);
   if (!source.root.empty() && !source.host_root.empty()) {
     fields.check(table.reject("root and host_root name different sources; give one"));
   }
@@ -42,10 +41,11 @@ Result<> read_agent_table(const Node& table, const std::string& folder, AgentCon
   read_path(fields, "tls_cert_file", folder, agent.tls_cert_file);
   read_path(fields, "tls_key_file", folder, agent.tls_key_file);
   read_path(fields, "token_file", folder, agent.token_file);
+  fields.read("metrics_need_token", agent.metrics_need_token);
   read_path(fields, "state_dir", folder, agent.state_dir);
   read_path(fields, "expect", folder, agent.expect);
   const auto period = [&](std::string_view name, std::optional<Duration>& out) {
-    read_bounded(fields, name, out, AgentConfig::kShortestInterval, kLongestPeriod);
+    read_bounded(fields, name, out, AgentConfig::kShortestInterval, AgentConfig::kLongestInterval);
   };
   period("interval", agent.interval);
   period("configuration_interval", agent.configuration_interval);

@@ -29,11 +29,13 @@ struct SourceConfig {
 struct AgentConfig {
   static constexpr Duration kDefaultInterval = std::chrono::seconds(5);
   static constexpr Duration kShortestInterval = std::chrono::milliseconds(1);
+  static constexpr Duration kLongestInterval = std::chrono::hours(24 * 7);
 
   std::string listen = "127.0.0.1:9742";
   std::string tls_cert_file;
   std::string tls_key_file;
   std::string token_file;
+  bool metrics_need_token = false;
   std::string state_dir;  // empty: nothing outlives the process
   std::string expect;
   // Each has a default that depends on the source or on another period.

@@ -53,6 +53,7 @@ struct Alarm {
   std::string summary;  // one line that does not repeat subject(). It may quote a process name unescaped.
   std::string remedy;
   WallTime since;
+  std::string first_device;  // the name when it fired, for receivers that know an alarm by its labels
 
   // The same from firing to resolving, and different for any other alarm that fires meanwhile.
   std::string id() const;

@@ -26,7 +26,9 @@ struct SeenPort {
 struct SeenDevice {
   std::string key;
   std::string name;
-  std::vector<SeenPort> ports;  // those that were seen up
+  bool in_kernel = true;
+  bool is_virtual_function = false;
+  std::vector<SeenPort> ports;  // those that were seen up, or down while meant to work
   bool operator==(const SeenDevice&) const = default;
 };
 

@@ -26,8 +26,8 @@ std::array<RuleSettings, kAlarmRuleCount> default_rule_settings();
 
 // A port that must be up.
 struct ExpectedPort {
-  std::string device;            // a name or a glob
-  std::optional<unsigned> port;  // none means each of its ports
+  std::string device;
+  unsigned port = 1;
   std::optional<double> rate_gbps;
   bool operator==(const ExpectedPort&) const = default;
 };
@@ -39,9 +39,11 @@ struct AlarmSettings {
 
   unsigned flap_count = 3;
   Duration flap_window = std::chrono::minutes(10);
-  double rate_share = 1.0;  // of the expected rate, or else of the best one seen
+  double rate_share = 1.0;       // of the expected rate, or else of the best one seen
+  unsigned source_failures = 3;  // in a row
   double errors_per_minute = 10;
   Duration error_window = std::chrono::minutes(1);
+  std::vector<std::string> ignored_errors;  // globs of common counters
   double pause_share = 0.5;
   double pause_frames_per_second = 10'000;  // where the driver does not count paused time
   double limit_share = 0.9;

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "analyze/alarms/docket.hpp"
+#include "analyze/alarms/sliding_sum.hpp"
+#include "analyze/counters.hpp"
+
+namespace verbena {
+
+// One port of one snapshot, before the rules.
+struct PortCase {
+  const AlarmSettings& settings;
+  Docket& docket;
+  const Device& device;
+  const Port& port;
+  const PortCounters& counters;
+  MonoTime now;
+  bool fresh;  // its counter sample has not been judged before
+
+  AlarmPlace place() const { return {device.key, device.name, port.number}; }
+};
+
+// link_down and rate_degraded.
+void judge_link(const PortCase& at, SeenDevice& seen);
+void judge_pause(const PortCase& at);
+
+class FlapRule {
+ public:
+  void judge(const PortCase& at);
+
+ private:
+  void count(const PortCase& at);
+
+  // A counter catches flaps between samples, and the state those on a port with no counter. They may show one
+  // flap in different samples, so they are kept apart.
+  SlidingSum counted_;
+  SlidingSum observed_;
+  std::optional<std::uint64_t> last_total_;
+  bool was_up_ = false;
+  std::optional<MonoTime> watched_since_;
+};
+
+class ErrorRule {
+ public:
+  void judge(const PortCase& at);
+
+ private:
+  void count(const PortCase& at);
+
+  std::map<std::string, SlidingSum> risen_;  // by CommonTrend::label
+  std::optional<MonoTime> watched_since_;    // with no gap in what has risen
+};
+
+}  // namespace verbena
