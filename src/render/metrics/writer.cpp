@@ -88,8 +88,8 @@ MetricFamily& MetricWriter::family(std::string_view name, MetricType type, std::
   return made;
 }
 
-std::string MetricWriter::text() const {
-  std::size_t bytes = 0;
+std::string MetricWriter::text(std::string_view more) const {
+  std::size_t bytes = more.size();
   for (const MetricFamily& each : families_) {
     if (!each.lines().empty()) bytes += 2 * each.name.size() + each.help.size() + each.lines().size() + 32;
   }
@@ -102,6 +102,7 @@ std::string MetricWriter::text() const {
     out.append("\n# TYPE ").append(each.name).append(" ").append(to_string(each.type)).append("\n");
     out += each.lines();
   }
+  out += more;
   return out;
 }
 

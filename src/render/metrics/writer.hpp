@@ -87,7 +87,8 @@ class MetricWriter {
   }
 
   const std::deque<MetricFamily>& families() const { return families_; }
-  std::string text() const;
+  // `more` is the text of other families, which follows these.
+  std::string text(std::string_view more = {}) const;
 
  private:
   std::deque<MetricFamily> families_;

@@ -1,0 +1,111 @@
+#include "render/metrics/node_metrics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/version.hpp"
+
+namespace verbena {
+namespace {
+
+void add_device_metrics(MetricWriter& metrics, const Snapshot& snapshot) {
+  MetricFamily& info =
+      metrics.gauge("verbena_device_info", "device, driver, firmware, model, board_id, guid, pci_address",
+                    "What the device is. Always 1.");
+  MetricFamily& readable = metrics.gauge("verbena_device_readable", "device",
+                                         "0 if the device hung or vanished while it was read.");
+  for (const Device& device : snapshot.devices) {
+    info.add({{"device", device.name},
+              {"driver", label_of(device.driver)},
+              {"firmware", label_of(device.firmware)},
+              {"model", label_of(device.model)},
+              {"board_id", label_of(device.board_id)},
+              {"guid", label_of(device.node_guid)},
+              {"pci_address", device.pci ? device.pci->link.address : std::string_view()}},
+             1);
+    readable.add({{"device", device.name}}, !device.failure);
+  }
+  metrics.gauge("verbena_discovery_problems", "", "Reasons why the list of devices may be short.")
+      .add({}, snapshot.discovery_problems.size());
+}
+
+void add_pci_metrics(MetricWriter& metrics, const Snapshot& snapshot) {
+  const auto family = [&](std::string_view name, std::string_view help) {
+    return &metrics.gauge(name, "device", help);
+  };
+  auto* numa = family("verbena_device_numa_node", "The NUMA node that the device is attached to.");
+  auto* lanes = family("verbena_device_pcie_lanes", "The PCIe link's width.");
+  auto* max_lanes = family("verbena_device_pcie_max_lanes", "The widest PCIe link that the device can have.");
+  auto* speed = family("verbena_device_pcie_transfers_per_second", "The speed of a PCIe lane.");
+  auto* max_speed =
+      family("verbena_device_pcie_max_transfers_per_second", "The device's best speed of a PCIe lane.");
+  const auto from_giga = [](double value) { return value * 1e9; };
+  for (const Device& device : snapshot.devices) {
+    if (!device.pci) continue;
+    const Labels labels{{"device", device.name}};
+    numa->add(labels, device.pci->numa_node);
+    lanes->add(labels, device.pci->link.width);
+    max_lanes->add(labels, device.pci->link.max_width);
+    speed->add(labels, device.pci->link.speed_gts.map(from_giga));
+    max_speed->add(labels, device.pci->link.max_speed_gts.map(from_giga));
+  }
+}
+
+void add_source_metrics(MetricWriter& metrics, const Snapshot& snapshot, MonoTime now) {
+  constexpr std::string_view kLabels = "source, device";
+  MetricFamily& age =
+      metrics.gauge("verbena_source_age_seconds", kLabels, "Time since the source last answered well.");
+  MetricFamily& failures = metrics.counter("verbena_source_failures_total", kLabels,
+                                           "Reads that failed, or were skipped behind a stuck one.");
+  MetricFamily& stuck =
+      metrics.gauge("verbena_source_stuck", kLabels, "1 while a read has outlasted its timeout.");
+  for (const SourceStatus& source : snapshot.sources) {
+    Labels labels{{"source", source.name}};
+    if (!source.device.empty()) labels.add("device", source.device);
+    if (source.last_success)
+      age.add(labels, std::round(std::max(to_seconds(now - *source.last_success), 0.0) * 1e3) / 1e3);
+    failures.add(labels, source.failures);
+    stuck.add(labels, source.stuck);
+  }
+}
+
+}  // namespace
+
+std::vector<LabelledPort> labelled_ports(const Snapshot& snapshot) {
+  std::vector<LabelledPort> ports;
+  for (const Device& device : snapshot.devices) {
+    for (const Port& port : device.ports) {
+      ports.push_back({device, port, {{"device", device.name}, {"port", std::to_string(port.number)}}});
+    }
+  }
+  return ports;
+}
+
+void add_node_metrics(MetricWriter& metrics, const Snapshot& snapshot, const std::vector<PortTotals>& totals,
+                      const MetricOptions& options, MonoTime now) {
+  metrics.gauge("verbena_build_info", "version", "The program's version. Always 1.")
+      .add({{"version", program_version()}}, 1);
+  add_device_metrics(metrics, snapshot);
+  add_pci_metrics(metrics, snapshot);
+  add_port_metrics(metrics, snapshot, totals, options);
+  add_resource_metrics(metrics, snapshot, options.max_jobs);
+  add_source_metrics(metrics, snapshot, now);
+  if (options.node_exporter) add_node_exporter_metrics(metrics, snapshot);
+}
+
+// /metrics may be open to all, so an alarm's detail, which can name a process, is left out.
+void add_alarm_metrics(MetricWriter& metrics, const std::vector<Alarm>& firing) {
+  std::map<std::string, std::pair<Labels, unsigned>> counts;
+  for (const Alarm& alarm : firing) {
+    Labels labels{{"rule", to_string(alarm.rule)}, {"severity", to_string(alarm.severity)}};
+    if (!alarm.device.empty()) labels.add("device", alarm.device);
+    if (alarm.port) labels.add("port", std::to_string(*alarm.port));
+    ++counts.try_emplace(labels.text(), labels, 0).first->second.second;
+  }
+  MetricFamily& family = metrics.gauge("verbena_alarms_firing", "rule, severity, device, port",
+                                       "Alarms that fire. There is no series where none does.");
+  for (const auto& [text, counted] : counts) family.add(counted.first, counted.second);
+}
+
+}  // namespace verbena
