@@ -1,0 +1,97 @@
+#include "agent/agent.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "agent/station.hpp"
+
+namespace verbena {
+namespace {
+
+// A round waits this long for slow reads before it goes out without them.
+constexpr Duration kPatience = std::chrono::milliseconds(250);
+// At the start there are no earlier readings to stand in for them.
+constexpr Duration kFirstPatience = std::chrono::seconds(2);
+// While reads go on, what has come in is published this often.
+constexpr Duration kInterimRounds = std::chrono::seconds(1);
+// The collector's wait cannot be interrupted, so this is how late an order may be seen.
+constexpr Duration kOrderLatency = std::chrono::milliseconds(100);
+
+}  // namespace
+
+class Agent::Loop {
+ public:
+  Loop(LoadSetup load, Log log) : station(std::move(load), std::move(log)) {}
+
+  void run() {
+    for (;;) {
+      sample();
+      std::unique_lock lock(mutex_);
+      ordered_.wait_until(lock, station.next_reads(), [this] { return reload_ || stop_by_; });
+      const std::optional<MonoTime> stop_by = stop_by_;
+      const bool reload = std::exchange(reload_, false);
+      lock.unlock();
+      if (stop_by) return station.stop(*stop_by);
+      if (reload) station.reload();
+    }
+  }
+
+  void order(bool reload, std::optional<MonoTime> stop_by) {
+    const std::scoped_lock lock(mutex_);
+    reload_ = reload;
+    stop_by_ = stop_by;
+    ordered_.notify_all();
+  }
+
+  Station station;
+
+ private:
+  // Publishes at least once, and returns when the reads are done or the next are due.
+  void sample() {
+    const MonoTime start = mono_now();
+    station.start_reads(start);
+    MonoTime until =
+        station.is_warming_up() ? start + kFirstPatience : std::min(start + kPatience, station.next_reads());
+    for (;;) {
+      const bool done = wait_for_reads(until);
+      if (has_orders() && station.is_warming_up() && !done) return;
+      station.publish();
+      if (done || has_orders() || mono_now() >= station.next_reads()) return;
+      until = std::min(mono_now() + kInterimRounds, station.next_reads());
+    }
+  }
+
+  bool wait_for_reads(MonoTime until) {
+    while (!station.wait_for_reads(std::min(until, mono_now() + kOrderLatency))) {
+      if (mono_now() >= until || has_orders()) return false;
+    }
+    return true;
+  }
+
+  bool has_orders() {
+    const std::scoped_lock lock(mutex_);
+    return reload_ || stop_by_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable ordered_;
+  bool reload_ = false;
+  std::optional<MonoTime> stop_by_;
+};
+
+Result<Agent> Agent::start(LoadSetup load, Log log) {
+  auto loop = std::make_shared<Loop>(std::move(load), std::move(log));
+  VERBENA_TRY(loop->station.configure());
+  return Agent(loop, Worker([loop] { loop->run(); }));
+}
+
+void Agent::reload() { loop_->order(true, std::nullopt); }
+
+void Agent::stop(MonoTime deadline) {
+  // The parts get a little less, so that those that use all of their time do not cut the others short.
+  loop_->order(false, deadline - std::chrono::milliseconds(200));
+  worker_.wait(deadline);
+}
+
+}  // namespace verbena

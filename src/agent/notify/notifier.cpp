@@ -1,0 +1,122 @@
+#include "agent/notify/notifier.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/notify/payloads.hpp"
+#include "agent/token.hpp"
+#include "os/files.hpp"
+#include "render/metrics/writer.hpp"
+
+namespace verbena {
+namespace {
+
+using Route = std::pair<Receiver, PostTarget>;
+
+// FNV-1a, since the digest is stored and std::hash may change between builds.
+std::string url_digest(std::string_view url) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const char c : url) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
+  return fmt::format("{:016x}", hash);
+}
+
+std::string alerts_endpoint(std::string url) {
+  constexpr std::string_view kPath = "/api/v2/alerts";
+  while (url.ends_with('/')) url.pop_back();
+  return url.ends_with(kPath) ? url : url.append(kPath);
+}
+
+void add_routes(std::vector<Route>& routes, Receiver::Kind kind, const NotifyConfig& config) {
+  const bool webhook = kind == Receiver::Kind::webhook;
+  for (const std::string& given : webhook ? config.webhooks : config.alertmanagers) {
+    const std::string url = webhook ? given : alerts_endpoint(given);
+    const std::string id = Receiver{kind}.kind_name() + ":" + url_digest(url);
+    if (std::ranges::any_of(routes, [&](const Route& route) { return route.first.id == id; })) continue;
+    routes.emplace_back(Receiver{kind, id},
+                        PostTarget{url, webhook ? config.webhook_token_file : config.alertmanager_token_file,
+                                   config.ca_file, config.timeout});
+  }
+}
+
+}  // namespace
+
+Result<> check_notify_files(const NotifyConfig& config) {
+  for (const std::string& path : {config.webhook_token_file, config.alertmanager_token_file}) {
+    if (!path.empty()) VERBENA_TRY(read_token_file(path));
+  }
+  if (!config.ca_file.empty()) VERBENA_TRY(read_input_file(config.ca_file, 16 * kMiB));
+  return {};
+}
+
+Notifier::Notifier(const std::string& state_dir, Log log)
+    : log_(std::move(log)),
+      journal_(Journal::open(state_dir.empty() ? "" : state_dir + "/alarms.json", log_)) {}
+
+void Notifier::configure(const NotifyConfig& config) {
+  given_node_ = config.node;
+  std::vector<Route> routes;
+  add_routes(routes, Receiver::Kind::webhook, config);
+  add_routes(routes, Receiver::Kind::alertmanager, config);
+  std::vector<std::string> ids;
+  for (const Route& route : routes) ids.push_back(route.first.id);
+  journal_->set_receivers(ids, config.max_queued);
+
+  // A receiver that stays keeps its courier: a second one could overtake the request in flight.
+  auto old = std::exchange(couriers_, {});
+  for (Route& route : routes) {
+    const auto kept = std::ranges::find_if(
+        old, [&](const auto& courier) { return courier->receiver().id == route.first.id; });
+    if (kept == old.end()) {
+      couriers_.push_back(Courier::start(route.first, route.second, journal_, log_));
+    } else {
+      (*kept)->retarget(route.second);
+      couriers_.push_back(*kept);
+      old.erase(kept);
+    }
+  }
+  for (const auto& courier : old) courier->stop(false);
+}
+
+void Notifier::announce(const AlarmMemory& memory, const std::vector<AlarmEvent>& events, const Host& host) {
+  if (host.hostname) hostname_ = *host.hostname;
+  journal_->record(memory, events, given_node_.empty() ? hostname_ : given_node_);
+  if (events.empty()) return;
+  for (const auto& courier : couriers_) courier->wake();
+  for (const AlarmEvent& event : events) log_(alarm_log_line(event));
+}
+
+void Notifier::add_metrics(MetricWriter& metrics) const {
+  MetricFamily& queued =
+      metrics.gauge("verbena_notifications_queued", "receiver", "Alarm events that wait for the receiver.");
+  MetricFamily& sent =
+      metrics.counter("verbena_notifications_sent_total", "receiver", "Alarm events that the receiver took.");
+  MetricFamily& failures = metrics.counter("verbena_notification_failures_total", "receiver",
+                                           "Requests to the receiver that failed.");
+  MetricFamily& dropped = metrics.counter("verbena_notifications_dropped_total", "receiver",
+                                          "Alarm events lost to a full queue, or refused for good.");
+  std::map<std::string, unsigned> counts;
+  for (const auto& courier : couriers_) {
+    const std::string kind = courier->receiver().kind_name();
+    const unsigned number = ++counts[kind];
+    const Labels labels{{"receiver", number == 1 ? kind : kind + std::to_string(number)}};
+    const Journal::Backlog backlog = journal_->backlog(courier->receiver().id);
+    queued.add(labels, backlog.queued);
+    sent.add(labels, courier->sent());
+    failures.add(labels, courier->failures());
+    dropped.add(labels, backlog.dropped + courier->refused());
+  }
+  metrics
+      .counter("verbena_alarm_state_write_failures_total", "", "Failed writes of the alarms and their queue.")
+      .add({}, journal_->write_failures());
+}
+
+void Notifier::stop(MonoTime deadline) {
+  // Half of the time is kept for saving what was acknowledged.
+  const MonoTime sending_ends = mono_now() + (deadline - mono_now()) / 2;
+  for (const auto& courier : couriers_) courier->stop(true);
+  for (const auto& courier : couriers_) courier->wait(sending_ends);
+  journal_->close(deadline);
+}
+
+}  // namespace verbena

@@ -1,0 +1,83 @@
+#include "agent/routes.hpp"
+
+#include "agent/token.hpp"
+#include "base/units.hpp"
+#include "render/alarm_json.hpp"
+#include "store/snapshot_file.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr const char* kPlainText = "text/plain; charset=utf-8";
+
+std::optional<HttpReply> refuse_without_token(const HttpAccess& access, std::string_view authorization) {
+  if (access.token.empty() || carries_bearer_token(authorization, access.token)) return std::nullopt;
+  return error_reply(401, "this route needs the agent's bearer token");
+}
+
+std::optional<HttpReply> refuse_if_stale(const Bulletin& bulletin, MonoTime now) {
+  const Duration age = now - bulletin.snapshot->monotonic;
+  if (age <= bulletin.serving->stale_after) return std::nullopt;
+  return HttpReply{503, kPlainText,
+                   "no sample for " + format_duration(std::chrono::floor<std::chrono::seconds>(age)) + "\n"};
+}
+
+HttpReply metrics_reply(const Bulletin& bulletin, MonoTime now) {
+  MetricWriter metrics;
+  add_node_metrics(metrics, *bulletin.snapshot, bulletin.totals, bulletin.serving->metrics, now);
+  return {200, "text/plain; version=0.0.4; charset=utf-8", metrics.text(bulletin.agent_metrics)};
+}
+
+HttpReply alarms_reply(const Bulletin& bulletin) {
+  JsonWriter json;
+  json.begin_document()
+      .field("node", bulletin.snapshot->host.hostname)
+      .field("time", format_time(bulletin.snapshot->time))
+      .begin_array("alarms");
+  for (const Alarm& alarm : bulletin.firing) {
+    write_alarm_fields(json.begin_object(), alarm);
+    json.end();
+  }
+  return {.body = json.finish()};
+}
+
+HttpReply no_such_route(const std::string& path) {
+  return error_reply(404,
+                     path == "/api/history"
+                         ? "history is off; it needs --state-dir"
+                         : "the routes are /metrics, /healthz, /api/alarms, /api/snapshot and /api/history");
+}
+
+HttpOutcome route_api(const std::shared_ptr<const Bulletin>& bulletin, HttpRequest request) {
+  if (request.path == "/api/alarms") return alarms_reply(*bulletin);
+  if (request.path == "/api/snapshot") {
+    return [snapshot = bulletin->snapshot] { return HttpReply{.body = encode_snapshot(*snapshot)}; };
+  }
+  return [serving = bulletin->serving, asked = std::move(request)] {
+    auto reply = serving->sinks.serve(asked);
+    return reply ? std::move(*reply) : no_such_route(asked.path);
+  };
+}
+
+}  // namespace
+
+HttpOutcome route_request(const std::shared_ptr<const Bulletin>& bulletin, HttpRequest request,
+                          std::string_view authorization, bool on_loopback, MonoTime now) {
+  const HttpAccess& access = bulletin->serving->access;
+  if (request.path == "/healthz")
+    return refuse_if_stale(*bulletin, now).value_or(HttpReply{200, kPlainText, "ok\n"});
+  if (request.path == "/metrics") {
+    auto refused = access.metrics_need_token ? refuse_without_token(access, authorization) : std::nullopt;
+    if (!refused) refused = refuse_if_stale(*bulletin, now);
+    return refused ? std::move(*refused) : metrics_reply(*bulletin, now);
+  }
+  if (!request.path.starts_with("/api/")) return no_such_route(request.path);
+  if (access.token.empty() && !on_loopback) {
+    return error_reply(403,
+                       "beyond loopback the /api routes need a token: start the agent with --token-file");
+  }
+  if (auto refused = refuse_without_token(access, authorization)) return std::move(*refused);
+  return route_api(bulletin, std::move(request));
+}
+
+}  // namespace verbena

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/worker.hpp"
+#include "collect/options.hpp"
+#include "config/config.hpp"
+#include "os/fd.hpp"
+#include "render/metrics/node_metrics.hpp"
+
+namespace verbena {
+
+// The configuration file with the command line applied.
+struct AgentSetup {
+  Config config;
+  CollectOptions collect;
+};
+// Reads both afresh.
+using LoadSetup = std::function<Result<AgentSetup>()>;
+
+MetricOptions metric_options(const MetricsConfig& config);
+// With the ports of the --expect file.
+Result<AlarmSettings> alarm_settings(const Config& config);
+// Makes the folder, and keeps other agents out of it for as long as the descriptor is open.
+Result<Fd> claim_state_dir(const std::string& path);
+
+}  // namespace verbena

@@ -1,0 +1,130 @@
+#include "agent/station.hpp"
+
+#include <algorithm>
+
+namespace verbena {
+namespace {
+
+constexpr Duration kHandOverTime = std::chrono::seconds(1);
+
+Duration stale_after(const AgentConfig& config) {
+  return 2 * own_needs(config).front().period + std::chrono::seconds(30);
+}
+
+}  // namespace
+
+void add_agent_metrics(MetricWriter& metrics, const Station::Counts& counts) {
+  metrics.counter("verbena_agent_samples_total", "", "Times that the counters were sampled.")
+      .add({}, counts.samples);
+  metrics.counter("verbena_agent_reloads_total", "", "Reloads of the settings that took effect.")
+      .add({}, counts.reloads);
+  metrics
+      .gauge("verbena_agent_reload_failed", "",
+             "1 if the last reload was refused, so that older settings are in force.")
+      .add({}, counts.reload_failed);
+}
+
+Result<> Station::configure() {
+  VERBENA_ASSIGN(AgentSetup setup, load_());
+  const Config& config = setup.config;
+  if (notifier_ && config.agent.state_dir != config_.agent.state_dir) {
+    return invalid("the state folder can change only with a restart");
+  }
+  auto serving = std::make_shared<Serving>(
+      Serving{.metrics = metric_options(config.metrics), .stale_after = stale_after(config.agent)});
+  VERBENA_ASSIGN(serving->access, read_http_access(config.agent));
+  VERBENA_ASSIGN(AlarmSettings alarms, alarm_settings(config));
+  VERBENA_TRY(check_notify_files(config.notify));
+  if (!notifier_ && !config.agent.state_dir.empty()) {
+    VERBENA_ASSIGN(state_lock_, claim_state_dir(config.agent.state_dir));
+  }
+  VERBENA_ASSIGN(auto front, Front::make(config.agent, next_front_ ? next_front_ : front_, board_));
+  VERBENA_ASSIGN(serving->sinks, serving_->sinks.remade({config, setup.collect, log_}, config_));
+  next_front_ = std::move(front);
+  apply(std::move(setup), std::move(alarms), std::move(serving));
+  return {};
+}
+
+void Station::apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<Serving> serving) {
+  const Config& config = setup.config;
+  if (!notifier_) {
+    engine_ = AlarmEngine({}, notifier_.emplace(config.agent.state_dir, log_).memory());
+    if (config.agent.state_dir.empty())
+      log_("no --state-dir: there is no history, and alarms do not outlive a restart");
+  }
+  notifier_->configure(config.notify);
+  engine_.configure(std::move(alarms));
+  engine_.watch_only(setup.collect.filter);
+  // A new collector forgets the earlier samples and which lanes are stuck, so the old one stays if it can.
+  if (!collector_ || config.source != config_.source || config.agent.interval != config_.agent.interval) {
+    setup.collect.repeated = true;
+    setup.collect.npu_period = config.agent.interval;
+    collector_.emplace(setup.collect);
+    warming_up_ = true;
+  }
+  serving_->sinks.stop_unless_in(serving->sinks, mono_now() + kHandOverTime);
+  serving_ = std::move(serving);
+  std::vector<Need> needs = own_needs(config.agent);
+  std::ranges::copy(serving_->sinks.needs(), std::back_inserter(needs));
+  schedule_ = Schedule(needs, mono_now());
+  config_ = std::move(setup.config);
+}
+
+void Station::reload() {
+  const Result<> configured = configure();
+  counts_.reload_failed = !configured;
+  counts_.reloads += configured ? 1 : 0;
+  log_(configured ? "settings reloaded"
+                  : "reload refused, and the old settings stay in force: " + configured.error().text());
+}
+
+void Station::start_reads(MonoTime now) {
+  const Parts parts = schedule_.take_due(now);
+  if (has(parts, Parts::counters)) ++counts_.samples;
+  if (parts != Parts::none) collector_->start(parts);
+}
+
+void Station::publish() {
+  Round round{std::make_shared<Snapshot>(collector_->snapshot())};
+  round.events = engine_.update(*round.snapshot);
+  round.firing = engine_.firing();
+  notifier_->announce(engine_.memory(), round.events, round.snapshot->host);
+  serving_->sinks.update(round);
+
+  MetricWriter metrics;
+  add_alarm_metrics(metrics, round.firing);
+  add_agent_metrics(metrics, counts_);
+  notifier_->add_metrics(metrics);
+  serving_->sinks.add_metrics(metrics);
+  board_->set(std::make_shared<Bulletin>(Bulletin{serving_, round.snapshot, totals_.update(*round.snapshot),
+                                                  std::move(round.firing), metrics.text()}));
+  warming_up_ = false;
+  if (next_front_) open_front();
+}
+
+void Station::open_front() {
+  const std::shared_ptr<Front> old = std::exchange(front_, std::exchange(next_front_, nullptr));
+  if (old == front_) return;
+  front_->start();
+  if (old) old->stop(mono_now() + kHandOverTime);
+  log_("listening on " + front_->url());
+  if (front_->on_loopback()) return;
+  if (serving_->access.token.empty()) {
+    log_("the /api routes are off: beyond loopback they need --token-file");
+  } else if (!front_->has_tls()) {
+    log_("without --tls-cert-file, the token crosses the network in the clear");
+  }
+}
+
+// A thread that is stuck in a driver can keep the process from ending, so what a successor needs is let go
+// here.
+void Station::stop(MonoTime deadline) {
+  next_front_.reset();
+  if (front_) front_->stop(deadline);
+  const Worker sinks([serving = serving_, deadline] { serving->sinks.stop_unless_in({}, deadline); });
+  notifier_->stop(deadline);
+  sinks.wait(deadline);
+  state_lock_.reset();
+}
+
+}  // namespace verbena
