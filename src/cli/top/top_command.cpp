@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "agent/setup.hpp"
+#include "base/text.hpp"
+#include "cli/output.hpp"
+#include "cli/read_config.hpp"
+#include "cli/sources.hpp"
+#include "cli/top/sampler.hpp"
+#include "cli/top/terminal.hpp"
+#include "render/top/frame.hpp"
+#include "render/top/watcher.hpp"
+
+namespace verbena {
+namespace top {
+namespace {
+
+constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
+constexpr std::uint64_t kMostColumns = 1000;
+constexpr Parts kShownParts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
+
+Result<Watcher> make_watcher(const Arguments& arguments) {
+  VERBENA_ASSIGN(Config config, read_config(arguments));
+  VERBENA_ASSIGN(config.alarms.boot_grace, arguments.duration("--boot-grace", config.alarms.boot_grace));
+  config.agent.expect = arguments.text("--expect").value_or(config.agent.expect);
+  VERBENA_ASSIGN(const AlarmSettings alarms, alarm_settings(config));
+  return Watcher(alarms, config.headroom.settings);
+}
+
+void print_once(const Board& board, View view) {
+  const char* columns = std::getenv("COLUMNS");
+  const auto asked = parse_uint(columns == nullptr ? "" : columns);
+  view.columns = std::clamp<std::uint64_t>(asked.value_or(100), kLeastColumns, kMostColumns);
+  print_result(frame_as_text(board, view, stdout_style()));
+}
+
+// Without a sampler, it shows `latest` for good.
+Result<int> interact(View view, Board latest, Watcher& watcher, Sampler* sampler) {
+  VERBENA_ASSIGN(const auto terminal, Terminal::open(stdout_style().colour, view.glyphs));
+  Board shown;
+  bool changed = true;
+  while (true) {
+    if (const auto snapshot = sampler != nullptr ? sampler->poll() : std::nullopt) {
+      latest = watcher.update(*snapshot);
+      changed = true;
+    }
+    if (changed) {
+      if (!view.frozen) shown = latest;
+      view.columns = terminal->columns();
+      view.rows = terminal->rows();
+      terminal->draw(draw_frame(shown, view));
+    }
+    const auto action = terminal->next_action(sampler != nullptr ? sampler->next_poll() : MonoTime::max());
+    if (action == Action::quit) return kExitOk;
+    if (action) view.apply(*action);
+    changed = action.has_value();
+  }
+}
+
+Result<int> run_top(const Arguments& arguments) {
+  const View view{.glyphs = adopt_locale()};
+  VERBENA_ASSIGN(const Duration interval, arguments.duration("--interval", std::chrono::seconds(1)));
+  if (interval < kShortestInterval) return invalid("--interval must be at least 100ms");
+  VERBENA_ASSIGN(Watcher watcher, make_watcher(arguments));
+  if (arguments.has("--once") || arguments.has("--from")) {
+    VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, kShownParts, interval));
+    if (!arguments.has("--once")) return interact(view, watcher.update(snapshot), watcher, nullptr);
+    print_once(watcher.update(snapshot), view);
+    return kExitOk;
+  }
+  VERBENA_ASSIGN(CollectOptions options, collect_options(arguments));
+  options.repeated = true;
+  Sampler sampler(options, interval);
+  return interact(view, {}, watcher, &sampler);
+}
+
+}  // namespace
+}  // namespace top
+
+Command top_command() {
+  const std::vector<Option> own{
+      {"--interval", "DURATION", "The time between samples (default 1s)"},
+      {"--once", "", "Print one screen as text, $COLUMNS wide, and exit"},
+      {"--expect", "FILE", "An inventory that names the ports that must be up"},
+      {"--boot-grace", "DURATION", "Raise no alarm for this long after boot (default 15m)"},
+      {"--from", "FILE", "Show a saved snapshot"}};
+  return {.name = "top",
+          .summary = "Watch traffic, resource owners and alarms live",
+          .description =
+              "Shows each port's throughput, pause share and errors, and below them who holds resources. "
+              "Alarms follow the agent's rules, judged from when top started. Press ? for the keys.",
+          .options = own + collect_option_list(),
+          .examples = {{"verbena top", "Watch this node"},
+                       {"verbena top --device 'mlx5_[0-3]' --interval 250ms", "Watch four rails closely"},
+                       {"ssh gpu007 verbena top --once", "Print one screen of another node"}},
+          .run = top::run_top};
+}
+
+}  // namespace verbena

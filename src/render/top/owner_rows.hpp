@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "render/top/board.hpp"
+
+namespace verbena {
+struct DeviceAccount;
+}
+
+namespace verbena::top {
+
+// Turns a run of snapshots into a row for each owner and each job on each device, with its growth.
+class OwnerRows {
+ public:
+  // Objects a minute, by Owner::key or job.
+  using Growth = std::map<std::string, double>;
+
+  // Sets the board's processes, jobs and owners_note, and adds to its problems.
+  void update(const Snapshot& snapshot, Board& board);
+
+ private:
+  struct Total {
+    MonoTime time;
+    double objects = 0;
+  };
+  using Past = std::map<std::string, std::deque<Total>>;
+
+  static Growth measure(const DeviceAccount& device, MonoTime listed_at, Past& past);
+
+  std::map<std::string, Past> past_;  // by device key
+};
+
+}  // namespace verbena::top
