@@ -59,11 +59,14 @@ Reply::Reply(std::string call, SubprocessOutput output) : call_(std::move(call))
     const std::string message = take_line(trim(pieces[i]), cut);
     if (!cut || fields_.empty()) add_to_complaint(complaint, message);
   }
+  if (output.cut) complaint.clear();
   complaint_ = to_lower(complaint);
+  const bool failed = output.exit_status.value_or(0) != 0;
   if (!complaint.empty()) {
-    trouble_ = reason(cause_of_complaint(), printable(complaint));
+    trouble_ =
+        reason(cause_of_complaint(), printable(complaint) + (finished_ || failed ? "" : "; " + ending));
   } else if (!finished_) {
-    trouble_ = reason(output.exit_status.value_or(0) != 0 ? Cause::failed : Cause::malformed, ending);
+    trouble_ = reason(failed ? Cause::failed : Cause::malformed, ending);
   }
 }
 
