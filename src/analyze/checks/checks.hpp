@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +15,7 @@ namespace verbena {
 
 struct Inventory;  // model/inventory.hpp
 struct Trials;     // model/trials.hpp
+struct TrialPlan;
 
 // What a check needs beyond a snapshot.
 enum class CheckNeeds : std::uint8_t { snapshot, live_kernel, traffic };
@@ -31,6 +33,16 @@ std::span<const CheckInfo> check_catalogue();
 // `pattern` is an id, a group ("port") or a glob ("port.*").
 bool check_matches(const std::string& pattern, std::string_view id);
 
+// What the agent recorded of each port, by its name.
+struct RecentTrouble {
+  struct Counts {
+    unsigned link_drops = 0;
+    double errors = 0;
+  };
+  Duration span{};
+  std::map<std::string, Counts> ports;
+};
+
 struct CheckSettings {
   const Inventory* inventory = nullptr;
   const Trials* trials = nullptr;  // without them, checks that need more than a snapshot are skipped
@@ -38,12 +50,16 @@ struct CheckSettings {
   std::vector<std::string> skip;
   DeviceFilter filter;  // that the snapshot was read with
   std::optional<std::uint64_t> least_memlock_bytes;
+  Reading<RecentTrouble> history;
 
   bool selects(std::string_view id) const;
 };
 
 // At least one finding for each selected check.
 std::vector<Finding> run_checks(const Snapshot& snapshot, const CheckSettings& settings = {});
+
+// What is worth trying: the active ports that concern this caller, and their devices.
+TrialPlan plan_trials(const Snapshot& snapshot, const CheckSettings& settings);
 
 // fail if any finding fails, else unknown if a required one is, else pass.
 CheckStatus overall_result(const std::vector<Finding>& findings);

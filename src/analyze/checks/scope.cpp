@@ -1,0 +1,84 @@
+#include "analyze/checks/scope.hpp"
+
+#include <algorithm>
+
+namespace verbena::checks {
+namespace {
+
+const Caller& caller_of(const Snapshot& snapshot) {
+  static const Caller unread;
+  return snapshot.caller ? *snapshot.caller : unread;
+}
+
+Reading<NodeAccess> node_access(const Caller& caller, const Device& device) {
+  if (!caller.device_nodes) return caller.device_nodes.error();
+  if (!device.verbs_node) return device.verbs_node.error();
+  return caller.device_nodes->access(*device.verbs_node);
+}
+
+}  // namespace
+
+Scope::Scope(const Snapshot& of_snapshot, const CheckSettings& with_settings)
+    : snapshot(of_snapshot), settings(with_settings), caller(caller_of(of_snapshot)) {
+  if (caller.process) lists = device_lists(*caller.process);
+  for (const Device& device : snapshot.devices) {
+    if (!device.in_kernel) {
+      npus.push_back(&device);
+      continue;
+    }
+    const auto* expected = settings.inventory ? settings.inventory->find_adapter(device.name) : nullptr;
+    all_devices.push_back({device, expected, node_access(caller, device)});
+  }
+  find_withheld();
+  for (const DeviceView& view : all_devices) {
+    if (view.withheld && view.expected == nullptr) continue;
+    devices.push_back(&view);
+    add_ports(view);
+  }
+  for (const PortView& view : ports) {
+    const bool wanted = !settings.inventory || view.expected != nullptr || !view.named_by.empty();
+    if (wanted && view.port.state.is(PortState::active)) in_use.push_back(&view);
+  }
+}
+
+// sysfs shows every NIC even to a container or a user that was given only some. Root on the host itself is
+// given all, so there a missing node is a fault.
+void Scope::find_withheld() {
+  const auto usable = [](const DeviceView& view) { return view.access.is(NodeAccess::usable); };
+  if (std::ranges::none_of(all_devices, usable)) return;
+  const bool ordinary_user = caller.process && caller.process->uid && *caller.process->uid != 0;
+  const bool may_lack_nodes = ordinary_user || !caller.device_nodes->filled_by_kernel;
+  for (DeviceView& view : all_devices) {
+    const std::string& name = view.device.name;
+    const bool named = std::ranges::count(settings.filter.include, name) > 0 ||
+                       std::ranges::any_of(lists, [&](const DeviceList& list) { return list.naming(name); });
+    view.withheld = !named && (view.access.is(NodeAccess::denied) ||
+                               (view.access.is(NodeAccess::missing) && may_lack_nodes));
+  }
+}
+
+void Scope::add_ports(const DeviceView& owner) {
+  const Device& device = owner.device;
+  for (const Port& port : device.ports) {
+    PortView view{device, port, owner, port_name(device, port)};
+    if (settings.inventory) view.expected = settings.inventory->find_port(device.name, port.number);
+    for (const DeviceList& list : lists) {
+      const auto* entry = list.naming(device.name, port.number);
+      if (entry != nullptr && (entry->port || device.ports.size() == 1)) view.named_by = list.variable;
+    }
+    ports.push_back(std::move(view));
+  }
+}
+
+const JobSetting* Scope::setting(std::string_view name) const {
+  return caller.process ? caller.process->find_setting(name) : nullptr;
+}
+
+bool Scope::library_uses(std::string_view variable, const PortView& view) const {
+  const std::string_view library = variable.substr(0, variable.find('_') + 1);
+  return !view.owner.withheld && std::ranges::all_of(lists, [&](const DeviceList& list) {
+    return !list.variable.starts_with(library) || list.selects(view.device.name, view.port.number);
+  });
+}
+
+}  // namespace verbena::checks
