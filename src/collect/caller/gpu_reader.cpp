@@ -1,0 +1,117 @@
+#include <linux/pci_regs.h>
+
+#include <set>
+
+#include "base/text.hpp"
+#include "collect/caller/readers.hpp"
+#include "collect/devices/discovery.hpp"
+
+namespace verbena::caller {
+namespace {
+
+const std::string kPciDevices = "/sys/bus/pci/devices/";
+
+// Empty unless the function is a GPU that GPUDirect or its like could serve.
+std::string gpu_vendor(const Root& root, const std::string& folder) {
+  constexpr std::uint64_t kDisplay = 0x03;
+  constexpr std::uint64_t kAccelerator = 0x12;
+  const std::uint64_t base_class = root.read_uint(folder + "/class", 16).value_or(0) >> 16U;
+  if (base_class != kDisplay && base_class != kAccelerator) return "";
+  const std::uint64_t vendor = root.read_uint(folder + "/vendor", 16).value_or(0);
+  return vendor == 0x10de ? "nvidia" : vendor == 0x1002 ? "amd" : "";
+}
+
+Reading<std::string> iommu_mode(const Root& root, const std::string& folder) {
+  if (!root.exists(folder + "/iommu_group")) return std::string("off");
+  return root.read_text(folder + "/iommu_group/type");
+}
+
+// Configuration space is little-endian on every machine.
+unsigned config_word(std::string_view config, std::size_t offset) {
+  if (offset + 2 > config.size()) return 0;
+  return static_cast<unsigned char>(config[offset]) + 256U * static_cast<unsigned char>(config[offset + 1]);
+}
+
+// A damaged list of capabilities may loop.
+constexpr int kMostCapabilities = 512;
+
+bool is_root_port(std::string_view config) {
+  std::size_t offset = config_word(config, PCI_CAPABILITY_LIST) & 0xFCU;
+  for (int step = 0; offset != 0 && step < kMostCapabilities; ++step) {
+    const unsigned header = config_word(config, offset);
+    if ((header & 0xFFU) == PCI_CAP_ID_EXP) {
+      return (config_word(config, offset + PCI_EXP_FLAGS) & PCI_EXP_FLAGS_TYPE) >> 4U ==
+             PCI_EXP_TYPE_ROOT_PORT;
+    }
+    offset = (header >> 8U) & 0xFCU;
+  }
+  return false;
+}
+
+unsigned acs_control(std::string_view config) {
+  std::size_t offset = PCI_CFG_SPACE_SIZE;
+  for (int step = 0; offset >= PCI_CFG_SPACE_SIZE && step < kMostCapabilities; ++step) {
+    if (config_word(config, offset) == PCI_EXT_CAP_ID_ACS) return config_word(config, offset + PCI_ACS_CTRL);
+    offset = (config_word(config, offset + 2) >> 4U) & 0xFFCU;
+  }
+  return 0;
+}
+
+void add_bridges_above(const Root& root, const std::string& function, std::set<std::string>& folders) {
+  std::string folder = root.resolve(function).value_or("");
+  while (folder.find('/') != std::string::npos) {
+    folder.resize(folder.rfind('/'));
+    if (root.exists(folder + "/class") && root.exists(folder + "/vendor")) folders.insert(folder);
+  }
+}
+
+// Traffic that reaches a root port is at the CPU already, so ACS there changes nothing.
+std::vector<SwitchPort> read_switch_ports(const Root& root, const std::set<std::string>& folders) {
+  std::vector<SwitchPort> ports;
+  for (const std::string& folder : folders) {
+    SwitchPort port{folder.substr(folder.rfind('/') + 1)};
+    const auto config = root.read(folder + "/config");
+    if (!config) {
+      port.acs_control = config.error();
+    } else if (config->size() < PCI_CFG_SPACE_SIZE) {
+      port.acs_control = Error{Cause::denied, "only root can read a bridge's capabilities"};
+    } else if (is_root_port(*config)) {
+      continue;
+    } else {
+      port.acs_control = acs_control(*config);
+    }
+    ports.push_back(std::move(port));
+  }
+  return ports;
+}
+
+}  // namespace
+
+Result<GpuSetup> read_gpu_setup(const CollectOptions& options) {
+  const Root& root = options.root;
+  VERBENA_ASSIGN(const auto addresses, root.list(kPciDevices));
+  GpuSetup setup;
+  std::set<std::string> bridges;
+  for (const std::string& address : addresses) {
+    const std::string folder = kPciDevices + address;
+    const std::string vendor = gpu_vendor(root, folder);
+    if (vendor.empty()) continue;
+    setup.gpus.push_back({address, vendor, root.link_name(folder + "/driver"), iommu_mode(root, folder)});
+    add_bridges_above(root, folder, bridges);
+  }
+  if (setup.gpus.empty()) return setup;
+  for (const std::string& device : names_in(root, kDeviceClass)) {
+    if (options.filter.allows(device))
+      add_bridges_above(root, kDeviceClass + "/" + device + "/device", bridges);
+  }
+  setup.switch_ports = read_switch_ports(root, bridges);
+  for (const std::string module : {"nv_peer_mem", "nvidia_peermem"}) {
+    if (root.exists("/sys/module/" + module)) setup.peer_memory_module = module;
+  }
+  setup.open_nvidia_driver = root.read("/proc/driver/nvidia/version").map([](const std::string& text) {
+    return text.find("Open Kernel Module") != std::string::npos;
+  });
+  return setup;
+}
+
+}  // namespace verbena::caller

@@ -1,0 +1,95 @@
+#include <linux/capability.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "collect/caller/readers.hpp"
+#include "collect/resources/cgroup_limits.hpp"
+#include "collect/resources/own_contexts.hpp"
+
+namespace verbena::caller {
+namespace {
+
+// Word `index` of what follows `label` on a line of a /proc file.
+Result<std::string> labelled_word(const Root& root, const std::string& path, std::string_view label,
+                                  std::size_t index) {
+  VERBENA_ASSIGN(const std::string text, root.read(path));
+  for (const std::string_view line : split_lines(text)) {
+    if (!line.starts_with(label)) continue;
+    const auto words = split_words(line.substr(label.size()));
+    if (index < words.size()) return std::string(words[index]);
+  }
+  return fail(Cause::unsupported, path + " has no " + std::string(label));
+}
+
+enum class Bound : std::uint8_t { soft, hard };
+
+Result<std::uint64_t> read_memlock(const Root& root, const std::string& process, Bound bound) {
+  const std::string path = process + "/limits";
+  VERBENA_ASSIGN(const std::string word,
+                 labelled_word(root, path, "Max locked memory", static_cast<std::size_t>(bound)));
+  return word == "unlimited" ? kUnlimited : uint_from_file(word, path);
+}
+
+Result<unsigned> read_effective_uid(const Root& root) {
+  VERBENA_ASSIGN(const std::string word, labelled_word(root, "/proc/self/status", "Uid:", 1));
+  VERBENA_ASSIGN(const std::uint64_t uid, uint_from_file(word, "/proc/self/status"));
+  return static_cast<unsigned>(uid);
+}
+
+// The kernel honours CAP_IPC_LOCK only in the first user namespace, which maps every id.
+Result<bool> read_exemption(const Root& root) {
+  VERBENA_ASSIGN(const std::string word, labelled_word(root, "/proc/self/status", "CapEff:", 0));
+  VERBENA_ASSIGN(const std::uint64_t capabilities, uint_from_file(word, "/proc/self/status", 16));
+  const std::string map = root.read_text("/proc/self/uid_map").value_or("0 0 4294967295");
+  const bool first_namespace = split_words(map) == std::vector<std::string_view>{"0", "0", "4294967295"};
+  return first_namespace && ((capabilities >> CAP_IPC_LOCK) & 1U) != 0;
+}
+
+Result<std::vector<CgroupCap>> read_cgroup_caps(const Root& root) {
+  VERBENA_ASSIGN(const std::string membership, root.read("/proc/self/cgroup"));
+  const auto apart = while_no_own_context_is_open();
+  VERBENA_ASSIGN(const auto limits, read_cgroup_limits(root, parse_cgroup_membership(membership)));
+  std::vector<CgroupCap> caps;
+  for (const CgroupLimit& limit : limits) {
+    if (!limit.max_handles) return fail(limit.max_handles.error());
+    if (!limit.max_objects) return fail(limit.max_objects.error());
+    caps.push_back({limit.cgroup, limit.device, "hca_handle", *limit.max_handles, limit.handles});
+    caps.push_back({limit.cgroup, limit.device, "hca_object", *limit.max_objects, limit.objects});
+  }
+  std::erase_if(caps, [](const CgroupCap& cap) { return cap.max == kUnlimited; });
+  return caps;
+}
+
+}  // namespace
+
+Result<CallerProcess> read_process(const CollectOptions& options) {
+  const Root root = own_root(options);
+  return CallerProcess{.uid = read_effective_uid(root),
+                       .memlock_bytes = read_memlock(root, "/proc/self", Bound::soft),
+                       .exempt_from_memlock = read_exemption(root),
+                       .cgroup_caps = read_cgroup_caps(root),
+                       .settings = read_job_settings(options)};
+}
+
+Result<std::vector<Launcher>> read_launchers(const CollectOptions& options) {
+  static constexpr std::array<std::string_view, 4> kNames{"slurmd", "containerd", "dockerd", "crio"};
+  const Root& root = options.root;
+  VERBENA_ASSIGN(const auto entries, root.list("/proc"));
+  std::vector<Launcher> launchers;
+  for (const std::string& entry : entries) {
+    const auto pid = parse_uint(entry);
+    const std::string folder = "/proc/" + entry;
+    const std::string name = pid ? root.read_text(folder + "/comm").value_or("") : "";
+    // The oldest is the daemon; later ones are its forks.
+    if (std::ranges::count(kNames, name) == 0 || std::ranges::count(launchers, name, &Launcher::name) > 0)
+      continue;
+    // Any user can give a process that name, and must not be able to drain the node so.
+    if (labelled_word(root, folder + "/status", "Uid:", 0).value_or("0") != "0") continue;
+    launchers.push_back({name, static_cast<unsigned>(*pid), read_memlock(root, folder, Bound::hard)});
+  }
+  return launchers;
+}
+
+}  // namespace verbena::caller

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collect/options.hpp"
+#include "model/caller.hpp"
+
+// Each only reads, and may block: call them from a lane.
+namespace verbena::caller {
+
+// Where the caller's own /proc/self and /dev are: with --host-root those are not the host's.
+inline Root own_root(const CollectOptions& options) { return options.use_kernel ? Root() : options.root; }
+
+// The names in a folder; none if it cannot be listed.
+inline std::vector<std::string> names_in(const Root& root, std::string_view folder) {
+  return root.list(folder).value_or(std::vector<std::string>());
+}
+
+Result<CallerProcess> read_process(const CollectOptions& options);
+Result<std::vector<Launcher>> read_launchers(const CollectOptions& options);
+// From the environment, then NCCL's configuration files.
+std::vector<JobSetting> read_job_settings(const CollectOptions& options);
+
+Result<DeviceNodes> read_device_nodes(const CollectOptions& options);
+Result<std::vector<std::string>> read_verbs_devices(const CollectOptions& options);
+
+Result<NetworkSetup> read_network(const CollectOptions& options);
+Result<std::map<std::string, Reading<NetdevQos>>> read_qos(const CollectOptions& options);
+// The reply to DCB_CMD_IEEE_GET.
+Result<NetdevQos> parse_dcb_reply(std::string_view payload);
+
+Result<GpuSetup> read_gpu_setup(const CollectOptions& options);
+
+}  // namespace verbena::caller
