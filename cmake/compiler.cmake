@@ -7,6 +7,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these falsely inside std::string and std::optional when optimising (GCC bugs 105329,
   # 80635). Unity files include .cpp files, which -Wsubobject-linkage takes for headers.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage)
+else()
+  # Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(VERBENA_WERROR)
   add_compile_options(-Werror)

@@ -65,7 +65,7 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
       }
       slot->reader.request(parts);
       submit({"device:" + slot->reader.location().lane(), "device", name, options.timeout,
-              [slot = slot] { return slot->reader.read(); }});
+              [owned = slot] { return owned->reader.read(); }});
     }
     if (!reconfigured.empty()) ask_kernel(reconfigured, submit);
     slots.set(found);

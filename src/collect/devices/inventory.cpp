@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "collect/devices/polled_file.hpp"
 #include "collect/devices/sysfs_values.hpp"
 
 namespace verbena {
@@ -36,11 +37,15 @@ template <class T, class Add>
 Result<> read_port_table(DeviceFiles& files, const std::string& folder, Result<T> (*parse)(std::string_view),
                          std::vector<Attribute>& unreadable, const Add& add) {
   VERBENA_ASSIGN(const auto names, files.list(folder));
+  VERBENA_ASSIGN(const Fd opened, files.unlocked(folder, [&] { return files.root().open(folder); }));
   std::vector<Attribute> failed;
   for (const std::string& name : names) {
     const auto index = sysfs::parse_number(name);
     if (!index) continue;
-    const Reading<T> entry = files.value(folder + "/" + name, parse);
+    const std::string path = folder + "/" + name;
+    // A table has up to 1024 entries, and following the whole path to each would cost more than reading it.
+    const auto text = files.unlocked(path, [&] { return read_small_file(opened, name, path); });
+    const Reading<T> entry = DeviceFiles::parsed(text, path, parse);
     if (entry) add(*index, *entry);
     if (!entry && !is_hole(entry.error())) {
       failed.push_back({folder.substr(folder.rfind('/') + 1) + "[" + name + "]", entry.error()});
@@ -104,6 +109,11 @@ void read_identity(DeviceFiles& files, const DeviceLocation& location, Device& d
   device.node_guid = files.value(folder + "/node_guid", sysfs::parse_guid);
   device.node_type = files.value(folder + "/node_type", sysfs::parse_node_type);
   device.driver = read_driver(files, location, device);
+  if (device.driver) {
+    // Only modules from outside the kernel's tree have a version of their own.
+    device.attributes = {
+        {"driver_version", files.value("/sys/module/" + *device.driver + "/version", sysfs::parse_text)}};
+  }
   device.firmware = files.value(folder + "/fw_ver", sysfs::parse_text);
   device.system_image_guid = files.value(folder + "/sys_image_guid", sysfs::parse_guid);
   device.description = files.value(folder + "/node_desc", sysfs::parse_text);

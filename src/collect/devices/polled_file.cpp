@@ -1,5 +1,6 @@
 #include "collect/devices/polled_file.hpp"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -40,6 +41,11 @@ bool was_replaced(const Fd& file) {
 }
 
 }  // namespace
+
+Result<std::string> read_small_file(const Fd& folder, const std::string& name, std::string_view path) {
+  const Fd file(openat(folder.get(), name.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  return file ? read_from_start(file, path) : fail_errno(path);
+}
 
 Result<std::string> PolledFile::read(const Root& root) {
   // sysfs answers ENODEV for a file that has gone. Elsewhere the old content would be read for ever.

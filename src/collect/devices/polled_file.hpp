@@ -6,6 +6,9 @@
 
 namespace verbena {
 
+// Reads a one-value file of an open folder. Errors start with `path`.
+Result<std::string> read_small_file(const Fd& folder, const std::string& name, std::string_view path);
+
 // A small file that is read again and again. Opening costs more than reading, so it can stay open, as long as
 // such files take no more than half of the descriptors that the process may have.
 class PolledFile {

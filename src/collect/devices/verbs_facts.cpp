@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <cerrno>
+#include <cstring>
+
+#include "collect/resources/own_contexts.hpp"
 
 namespace verbena {
 namespace {
@@ -19,6 +23,28 @@ struct AttributeList {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `field` is a member's name.
 #define VERBENA_ATTRIBUTE(form, field) list.form(#field, source.field)
 
+std::string capability_names(unsigned flags) {
+#define VERBENA_FLAG(name) std::pair<unsigned, const char*>(IBV_DEVICE_##name, #name)
+  constexpr std::array kFlags{VERBENA_FLAG(RESIZE_MAX_WR),      VERBENA_FLAG(BAD_PKEY_CNTR),
+                              VERBENA_FLAG(BAD_QKEY_CNTR),      VERBENA_FLAG(RAW_MULTI),
+                              VERBENA_FLAG(AUTO_PATH_MIG),      VERBENA_FLAG(CHANGE_PHY_PORT),
+                              VERBENA_FLAG(UD_AV_PORT_ENFORCE), VERBENA_FLAG(CURR_QP_STATE_MOD),
+                              VERBENA_FLAG(SHUTDOWN_PORT),      VERBENA_FLAG(INIT_TYPE),
+                              VERBENA_FLAG(PORT_ACTIVE_EVENT),  VERBENA_FLAG(SYS_IMAGE_GUID),
+                              VERBENA_FLAG(RC_RNR_NAK_GEN),     VERBENA_FLAG(SRQ_RESIZE),
+                              VERBENA_FLAG(N_NOTIFY_CQ),        VERBENA_FLAG(MEM_WINDOW),
+                              VERBENA_FLAG(UD_IP_CSUM),         VERBENA_FLAG(XRC),
+                              VERBENA_FLAG(MEM_MGT_EXTENSIONS), VERBENA_FLAG(MEM_WINDOW_TYPE_2A),
+                              VERBENA_FLAG(MEM_WINDOW_TYPE_2B), VERBENA_FLAG(RC_IP_CSUM),
+                              VERBENA_FLAG(RAW_IP_CSUM),        VERBENA_FLAG(MANAGED_FLOW_STEERING)};
+#undef VERBENA_FLAG
+  std::string names;
+  for (const auto& [bit, name] : kFlags) {
+    if ((flags & bit) != 0) names.append(names.empty() ? "" : " ").append(name);
+  }
+  return names;
+}
+
 void add_basic_attributes(const ibv_device_attr& source, AttributeList& list) {
   VERBENA_ATTRIBUTE(hex, vendor_id);
   VERBENA_ATTRIBUTE(number, vendor_part_id);
@@ -27,6 +53,7 @@ void add_basic_attributes(const ibv_device_attr& source, AttributeList& list) {
   VERBENA_ATTRIBUTE(hex, max_mr_size);
   VERBENA_ATTRIBUTE(hex, page_size_cap);
   VERBENA_ATTRIBUTE(hex, device_cap_flags);
+  list.text("capabilities", capability_names(source.device_cap_flags));
   VERBENA_ATTRIBUTE(number, max_qp);
   VERBENA_ATTRIBUTE(number, max_qp_wr);
   VERBENA_ATTRIBUTE(number, max_sge);
@@ -136,6 +163,7 @@ Result<VerbsFacts> VerbsDirectory::query(const std::string& name, const std::str
   if (access(path.c_str(), R_OK | W_OK) != 0 && errno == ENOENT)
     return fail(Cause::failed, "there is no " + path);
   VERBENA_ASSIGN(ibv_device* const device, find(name));
+  const auto apart = while_own_context_is_open();
   const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(ibv_open_device(device),
                                                                     ibv_close_device);
   if (!context) {
@@ -152,7 +180,10 @@ Result<VerbsFacts> VerbsDirectory::query(const std::string& name, const std::str
   add_basic_attributes(source.orig_attr, list);
   add_extended_attributes(source, list);
   list.number("num_comp_vectors", context->num_comp_vectors);
-  VerbsFacts facts{limits_of(source.orig_attr), std::move(list.attributes)};
+  const auto& firmware = source.orig_attr.fw_ver;
+  VerbsFacts facts{limits_of(source.orig_attr),
+                   {firmware, strnlen(firmware, sizeof firmware)},
+                   std::move(list.attributes)};
   for (unsigned port = 1; port <= source.orig_attr.phys_port_cnt; ++port)
     facts.ports[port] = query_verbs_port(context.get(), port);
   return facts;
@@ -160,7 +191,11 @@ Result<VerbsFacts> VerbsDirectory::query(const std::string& name, const std::str
 
 void add_verbs_facts(const Reading<VerbsFacts>& facts, Device& device) {
   device.limits = facts.map([](const VerbsFacts& known) { return known.limits; });
-  if (facts) device.attributes = facts->attributes;
+  if (facts) {
+    device.attributes.insert(device.attributes.end(), facts->attributes.begin(), facts->attributes.end());
+    // Some drivers leave fw_ver empty.
+    if (!device.firmware && !device.firmware.failed()) device.firmware = facts->firmware;
+  }
   for (Port& port : device.ports) {
     if (!facts) {
       port.active_mtu = port.max_mtu = facts.error();

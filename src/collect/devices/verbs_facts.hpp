@@ -22,6 +22,7 @@ struct VerbsPortFacts {
 // What only verbs can tell, with the attributes under the names that `ibv_devinfo -v` prints.
 struct VerbsFacts {
   DeviceLimits limits;
+  std::string firmware;
   std::vector<Attribute> attributes;
   std::map<unsigned, VerbsPortFacts> ports;
 };
