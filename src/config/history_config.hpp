@@ -3,14 +3,12 @@
 #include <string>
 
 #include "base/document.hpp"
+#include "model/history_settings.hpp"
 
 namespace verbena {
 
-struct HistoryConfig {
-  bool operator==(const HistoryConfig&) const = default;
-};
+using HistoryConfig = history::Settings;
 
-// Relative paths start at `folder`.
 Result<> read_history_config(const Node& table, const std::string& folder, HistoryConfig& config);
 
 }  // namespace verbena

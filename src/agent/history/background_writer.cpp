@@ -1,0 +1,112 @@
+#include "agent/history/background_writer.hpp"
+
+#include <condition_variable>
+#include <iterator>
+#include <mutex>
+#include <utility>
+
+#include "store/history/writer.hpp"
+
+namespace verbena::history {
+namespace {
+
+// Of each kind: over an hour of 8 ports at the default period, in about 1 MiB.
+constexpr std::size_t kMaxWaitingRecords = 4096;
+
+template <class Record>
+std::size_t append_bounded(std::vector<Record>& older, std::vector<Record> newer) {
+  std::ranges::move(newer, std::back_inserter(older));
+  const std::size_t excess = older.size() - std::min(older.size(), kMaxWaitingRecords);
+  older.erase(older.begin(), older.begin() + static_cast<std::ptrdiff_t>(excess));
+  return excess;
+}
+
+// Gives the number of records that were dropped.
+std::size_t append_batch(Batch& older, Batch newer) {
+  return append_bounded(older.events, std::move(newer.events)) +
+         append_bounded(older.periods, std::move(newer.periods));
+}
+
+}  // namespace
+
+struct BackgroundWriter::Shared {
+  void run(const std::string& path);
+  void report(Writer& writer, const Result<>& written);
+
+  Settings settings;
+  Log log;
+  std::string last_failure;  // the thread's own
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  Batch waiting;
+  Health health;
+  bool has_news = false;
+  bool damage_suspected = false;
+  bool stopping = false;
+};
+
+void BackgroundWriter::Shared::run(const std::string& path) {
+  Writer writer(path);
+  std::unique_lock lock(mutex);
+  for (;;) {
+    changed.wait(lock, [this] { return has_news || stopping; });
+    if (!std::exchange(has_news, false)) break;
+    Batch batch = std::exchange(waiting, {});
+    const bool examine = std::exchange(damage_suspected, false);
+    lock.unlock();
+    if (examine) writer.suspect_damage();
+    const Result<> written = writer.write(batch, settings, wall_now());
+    report(writer, written);
+    lock.lock();
+    health.writing = written.has_value();
+    if (written) continue;
+    ++health.failures;
+    health.dropped_records += append_batch(batch, std::move(waiting));
+    waiting = std::move(batch);
+  }
+}
+
+void BackgroundWriter::Shared::report(Writer& writer, const Result<>& written) {
+  for (const std::string& notice : writer.take_notices()) log("history: " + notice);
+  const std::string failure = written ? "" : written.error().text();
+  if (std::exchange(last_failure, failure) == failure) return;
+  log(written ? "history: recording again" : "history: not recording, will keep trying: " + failure);
+}
+
+BackgroundWriter::BackgroundWriter(std::string path, const Settings& settings, Log log)
+    : shared_(std::make_shared<Shared>()) {
+  shared_->settings = settings;
+  shared_->log = std::move(log);
+  worker_ = Worker([shared = shared_, file = std::move(path)] { shared->run(file); });
+}
+
+BackgroundWriter::~BackgroundWriter() { stop(mono_now()); }
+
+void BackgroundWriter::add(Batch batch) {
+  if (batch.events.empty() && batch.periods.empty()) return;
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->health.dropped_records += append_batch(shared_->waiting, std::move(batch));
+  shared_->has_news = true;
+  shared_->changed.notify_all();
+}
+
+void BackgroundWriter::suspect_damage() {
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->damage_suspected = true;
+}
+
+BackgroundWriter::Health BackgroundWriter::health() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->health;
+}
+
+void BackgroundWriter::stop(MonoTime deadline) {
+  std::unique_lock lock(shared_->mutex);
+  shared_->stopping = true;
+  shared_->changed.notify_all();
+  lock.unlock();
+  worker_.wait(deadline);
+}
+
+}  // namespace verbena::history

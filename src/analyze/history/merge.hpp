@@ -1,0 +1,24 @@
+#pragma once
+
+#include "model/history.hpp"
+
+namespace verbena::history {
+
+// Joins one port's periods, oldest first, into a longer one. Means are weighted by the time for which each
+// figure was known, and the length is the time that the parts cover, without the gaps between them.
+class PeriodMerger {
+ public:
+  void add(const Period& part);
+  const Period& merged() const { return merged_; }
+  bool empty() const { return empty_; }
+
+ private:
+  Period merged_;
+  PerFigure<double> known_seconds_;
+  bool empty_ = true;
+};
+
+// Unknown only if both are.
+void add_jobs(Jobs& jobs, const Jobs& more);
+
+}  // namespace verbena::history

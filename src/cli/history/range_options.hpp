@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "analyze/history/query.hpp"
+#include "cli/command.hpp"
+
+namespace verbena {
+
+inline std::vector<Option> range_option_list() {
+  return {
+      {"--since", "TIME", "From this time: 30m (ago), 03:00, '2026-01-31 03:00' or RFC 3339 (default 1h)"},
+      {"--until", "TIME", "Up to this time (default now)"},
+      {"--at", "TIME", "The five minutes before and after this time"}};
+}
+
+inline history::RangeText range_text(const Arguments& arguments) {
+  return {arguments.text("--since"), arguments.text("--until"), arguments.text("--at")};
+}
+
+}  // namespace verbena

@@ -1,0 +1,50 @@
+#include "base/json_writer.hpp"
+#include "render/history/report.hpp"
+
+namespace verbena::history {
+namespace {
+
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+void write_event(JsonWriter& json, const Event& event) {
+  json.begin_object().field("time", format_time(event.time)).field("kind", event.kind);
+  json.field("device", unless_empty(event.device)).field("port", event.port).field("name", event.name);
+  json.field("state", unless_empty(event.state)).field("value", event.value).field("message", event.message);
+  json.field("jobs", event.jobs).end();
+}
+
+void write_periods(JsonWriter& json, std::string_view name, const std::vector<Period>& periods) {
+  json.begin_array(name);
+  for (const Period& period : periods) {
+    json.begin_object().field("end", format_time(period.end)).field("seconds", to_seconds(period.length));
+    json.field("device", period.device).field("port", period.port).field("state", period.state);
+    json.field("rate_gbps", period.rate_gbps);
+    for (const Figure figure : kFigures) {
+      const auto& level = period.levels[figure];
+      const std::string field(to_string(figure));
+      level ? json.field(field, level->mean) : json.field(field, nullptr);
+      level ? json.field("peak_" + field, level->peak) : json.field("peak_" + field, nullptr);
+    }
+    json.field("jobs", period.jobs).end();
+  }
+  json.end();
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  JsonWriter json;
+  json.begin_document().field("kind", "verbena-history").field("host", unless_empty(report.host));
+  json.field("since", format_time(report.query.since)).field("until", format_time(report.query.until));
+  json.field("job", report.query.job).begin_array("events");
+  for (const Event& event : report.timeline) write_event(json, event);
+  json.end();
+  write_periods(json, "ports", report.ports);
+  if (report.query.step) write_periods(json, "periods", report.periods);
+  write_problems(json, report.problems);
+  return json.finish();
+}
+
+}  // namespace verbena::history

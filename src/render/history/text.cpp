@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+
+#include "analyze/history/figures.hpp"
+#include "base/text.hpp"
+#include "render/history/report.hpp"
+
+namespace verbena::history {
+namespace {
+
+std::string local_time(WallTime time, const char* format = "%Y-%m-%d %H:%M:%S") {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
+Cell jobs_cell(const Jobs& jobs) {
+  constexpr std::size_t kShown = 4;
+  if (!jobs) return {"?", Tone::dim};
+  if (jobs->empty()) return {"none", Tone::dim};
+  if (jobs->size() <= kShown) return join(*jobs, " ");
+  return fmt::format("{} and {} more", join({jobs->begin(), jobs->begin() + kShown}, " "),
+                     jobs->size() - kShown);
+}
+
+Tone event_tone(const Event& event) {
+  if (event.state == "firing" || event.state == "down" || event.state == "gone") return Tone::bad;
+  if (event.state == "resolved" || event.state == "active") return Tone::good;
+  return event.state == "fell" ? Tone::warning : Tone::plain;
+}
+
+std::string event_title(const Event& event) {
+  if (event.kind == "peak") return "peak";
+  if (event.kind == "alarm" || event.name == "rate") return event.name + " " + event.state;
+  return event.kind + " " + event.state;
+}
+
+std::string timeline_table(const Report& report, const Style& style) {
+  Table table({"TIME", "WHERE", "WHAT", "JOBS", "DETAIL"});
+  for (const Event& event : report.timeline) {
+    const std::string where = event.port ? fmt::format("{}/{}", event.device, *event.port) : event.device;
+    const bool has_jobs = event.jobs || !event.device.empty();
+    table.add({local_time(event.time), where.empty() ? "node" : where,
+               Cell(event_title(event), event_tone(event)), has_jobs ? jobs_cell(event.jobs) : Cell(),
+               event.message});
+  }
+  return table.empty() ? "No alarms, changes or traffic.\n" : table.render(style);
+}
+
+std::string period_table(const std::vector<Period>& periods, bool with_time, const Style& style) {
+  Table table({with_time ? "END" : ">COVERED", "PORT", "STATE", ">TRANSMIT", ">RECEIVE", ">PAUSED",
+               ">TX WAIT", ">RETRANS", ">ERRORS", "JOBS"});
+  for (const Period& period : periods) {
+    const Duration covered = std::chrono::ceil<std::chrono::seconds>(period.length);
+    std::vector<Cell> row{
+        with_time ? local_time(period.end) : format_duration(covered),
+        fmt::format("{}/{}", period.device, period.port),
+        period.state ? Cell(std::string(to_string(*period.state))) : Cell("?", Tone::warning)};
+    for (const Figure figure : kFigures) row.push_back(figure_cell(figure, mean_of(period, figure)));
+    row.push_back(jobs_cell(period.jobs));
+    table.add(std::move(row));
+  }
+  return table.render(style);
+}
+
+}  // namespace
+
+Cell figure_cell(Figure figure, const std::optional<double>& value) {
+  return value ? Cell(format_figure(figure, *value)) : Cell("-", Tone::dim);
+}
+
+std::string render_text(const Report& report, const Style& style) {
+  const Query& query = report.query;
+  std::string text = style.paint(fmt::format("From {} to {}{}", local_time(query.since),
+                                             local_time(query.until, "%Y-%m-%d %H:%M:%S %Z"),
+                                             query.job ? ", job " + *query.job : ""),
+                                 Tone::heading) +
+                     "\n";
+  if (report.timeline.empty() && report.ports.empty()) {
+    text += "Nothing is recorded for this time.\n";
+  } else {
+    text += query.step ? period_table(report.periods, true, style) : timeline_table(report, style);
+  }
+  if (!report.ports.empty()) {
+    text += "\n" + style.paint("Means", Tone::heading) + "\n" + period_table(report.ports, false, style);
+  }
+  return text + render_problems(report.problems, style);
+}
+
+}  // namespace verbena::history
