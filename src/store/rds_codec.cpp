@@ -1,8 +1,91 @@
+#include "model/rds.hpp"
+#include "store/codec.hpp"
 #include "store/sections.hpp"
 
 namespace verbena {
 
-void encode_rds(JsonWriter& /*json*/, const Snapshot& /*snapshot*/) {}
-Result<> decode_rds(const Node& /*document*/, Snapshot& /*snapshot*/) { return {}; }
+template <>
+struct Schema<RdsConnection> {
+  static void fields(auto& x, auto& field) {
+    field("local", x.local);
+    field("remote", x.remote);
+    field("transport", x.transport);
+    field("state", x.state);
+    field("tos", x.tos);
+    field("next_send_sequence", x.next_send_sequence);
+    field("next_receive_sequence", x.next_receive_sequence);
+  }
+};
+
+template <>
+struct Schema<RdsSocket> {
+  static void fields(auto& x, auto& field) {
+    field("local", x.local);
+    field("remote", x.remote);
+    field("send_buffer_bytes", x.send_buffer_bytes);
+    field("receive_buffer_bytes", x.receive_buffer_bytes);
+    field("inode", x.inode);
+  }
+};
+
+template <>
+struct Schema<RdsIbPath> {
+  static void fields(auto& x, auto& field) {
+    field("local_gid", x.local_gid);
+    field("remote_gid", x.remote_gid);
+    field("service_level", x.service_level);
+    field("max_send_wr", x.max_send_wr);
+    field("max_recv_wr", x.max_recv_wr);
+    field("max_send_sge", x.max_send_sge);
+    field("max_mrs", x.max_mrs);
+  }
+};
+
+template <>
+struct Schema<RdsIbConnection> {
+  static void fields(auto& x, auto& field) {
+    field("local", x.local);
+    field("remote", x.remote);
+    field("tos", x.tos);
+    field("path", x.path);
+  }
+};
+
+template <>
+struct Schema<RdsCounter> {
+  static void fields(auto& x, auto& field) {
+    field("name", x.name);
+    field("value", x.value);
+  }
+};
+
+template <>
+struct Schema<RdsDevice> {
+  static void fields(auto& x, auto& field) {
+    field("name", x.name);
+    field("addresses", x.addresses);
+  }
+};
+
+template <>
+struct Schema<RdsState> {
+  static void fields(auto& x, auto& field) {
+    field("loaded", x.loaded);
+    field("connections", x.connections);
+    field("sockets", x.sockets);
+    field("ib_connections", x.ib_connections);
+    field("counters", x.counters);
+    field("devices", x.devices);
+    field("incomplete", x.incomplete);
+  }
+};
+
+void encode_rds(JsonWriter& json, const Snapshot& snapshot) { FieldEncoder{json}("rds", snapshot.rds); }
+
+Result<> decode_rds(const Node& document, Snapshot& snapshot) {
+  FieldDecoder field(document);
+  field("rds", snapshot.rds);
+  return field.status;
+}
 
 }  // namespace verbena

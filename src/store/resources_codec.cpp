@@ -1,8 +1,187 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/cgroup_limit_schema.hpp"
+#include "model/resource_set.hpp"
+#include "store/codec.hpp"
+#include "store/object_rows.hpp"
 #include "store/sections.hpp"
 
 namespace verbena {
+namespace {
 
-void encode_resources(JsonWriter& /*json*/, const Snapshot& /*snapshot*/) {}
-Result<> decode_resources(const Node& /*document*/, Snapshot& /*snapshot*/) { return {}; }
+// The objects of one kind as they are stored.
+struct StoredObjects {
+  std::string rows;
+  std::vector<std::optional<Endpoint>> endpoints;  // one for each row, or none at all
+};
+
+}  // namespace
+
+template <class T>
+struct Schema<PerKind<T>> {
+  static void fields(auto& x, auto& field) {
+    for (const ResourceKind kind : kResourceKinds) field(to_string(kind), x[kind]);
+  }
+};
+
+template <>
+struct Schema<OwnerKind> {
+  static constexpr auto kLast = OwnerKind::unknown;
+};
+
+template <>
+struct Schema<Owner> {
+  static void fields(auto& x, auto& field) {
+    field("kind", x.kind);
+    field("module", x.module);
+    field("pid", x.pid);
+    field("start_ticks", x.start_ticks);
+    field("command", x.command);
+    field("uid", x.uid);
+    field("cgroup", x.cgroup);
+    field("pinned_bytes", x.pinned_bytes);
+    field("memlock_bytes", x.memlock_bytes);
+    field("memlock_exempt", x.memlock_exempt);
+  }
+};
+
+// A list without names, since there is one for each QP.
+template <>
+struct Codec<Endpoint> {
+  static void members(auto& x, const auto& member) {
+    member(x.port);
+    member(x.qp_number);
+    member(x.remote_qp_number);
+    member(x.type);
+    member(x.state);
+    member(x.local_address);
+    member(x.remote_address);
+  }
+
+  static void encode(JsonWriter& json, const Endpoint& endpoint) {
+    json.begin_array();
+    members(endpoint, [&](const auto& value) { verbena::encode(json, value); });
+    json.end();
+  }
+
+  static Result<> decode(const Node& node, Endpoint& endpoint) {
+    Result<> status = expect_kind(node, Node::Kind::array);
+    std::size_t next = 0;
+    members(endpoint, [&](auto& value) {
+      if (status && next < node.items.size()) status = verbena::decode(node.items[next++], value);
+    });
+    return status;
+  }
+};
+
+template <>
+struct Schema<StoredObjects> {
+  static void fields(auto& x, auto& field) {
+    field("rows", x.rows);
+    field("endpoints", x.endpoints);
+  }
+};
+
+template <>
+struct Codec<Holdings> {
+  static void fields(auto& x, auto& objects, auto& field) {
+    field("time", x.time);
+    field("owners", x.owners);
+    field("objects", objects);
+    field("incomplete", x.incomplete);
+    field("cgroup_limits", x.cgroup_limits);
+    field("cgroup_failure", x.cgroup_failure);
+  }
+
+  static StoredObjects store(const std::vector<ResourceObject>& objects) {
+    StoredObjects stored{encode_object_rows(objects)};
+    if (std::ranges::none_of(objects, [](const auto& object) { return object.endpoint != nullptr; }))
+      return stored;
+    for (const ResourceObject& object : objects) {
+      stored.endpoints.push_back(object.endpoint ? std::optional(*object.endpoint) : std::nullopt);
+    }
+    return stored;
+  }
+
+  static Result<std::vector<ResourceObject>> restore(const StoredObjects& stored, std::size_t owners) {
+    VERBENA_ASSIGN(auto objects, decode_object_rows(stored.rows, owners));
+    if (stored.endpoints.empty()) return objects;
+    if (stored.endpoints.size() != objects.size()) return invalid("rows and endpoints differ in number");
+    for (std::size_t i = 0; i < objects.size(); ++i) {
+      if (const auto& endpoint = stored.endpoints[i])
+        objects[i].endpoint = std::make_shared<Endpoint>(*endpoint);
+    }
+    return objects;
+  }
+
+  static void encode(JsonWriter& json, const Holdings& holdings) {
+    PerKind<StoredObjects> stored;
+    for (const ResourceKind kind : kResourceKinds) stored[kind] = store(holdings.objects[kind]);
+    const FieldEncoder field{json.begin_object()};
+    fields(holdings, stored, field);
+    json.end();
+  }
+
+  static Result<> decode(const Node& node, Holdings& holdings) {
+    PerKind<StoredObjects> stored;
+    FieldDecoder field(node);
+    fields(holdings, stored, field);
+    VERBENA_TRY(field.status);
+    for (const ResourceKind kind : kResourceKinds) {
+      auto objects = restore(stored[kind], holdings.owners.size());
+      if (!objects) return node.reject(objects.error().within(to_string(kind)).message);
+      holdings.objects[kind] = std::move(*objects);
+    }
+    return {};
+  }
+};
+
+template <>
+struct Schema<DeviceResources> {
+  static void fields(auto& x, auto& field) {
+    field("name", x.name);
+    field("key", x.key);
+    field("time", x.time);
+    field("counts", x.counts);
+    field("holdings", x.holdings);
+    field("notes", x.notes);
+    field("user_cgroups", x.user_cgroups);
+  }
+};
+
+template <>
+struct Schema<ResourceSet> {
+  static void fields(auto& x, auto& field) {
+    field("devices", x.devices);
+    field("incomplete", x.incomplete);
+  }
+};
+
+namespace {
+
+std::size_t count_object_rows(const Node& node) {
+  auto rows = static_cast<std::size_t>(node.key == "rows" ? std::ranges::count(node.text, ';') : 0);
+  // Bytes may also be spelt in hex, two digits each.
+  if (node.key == "hex") rows += node.text.size() / 2;
+  for (const Node& item : node.items) rows += count_object_rows(item);
+  return rows;
+}
+
+}  // namespace
+
+void encode_resources(JsonWriter& json, const Snapshot& snapshot) {
+  FieldEncoder{json}("resources", snapshot.resources);
+}
+
+Result<> decode_resources(const Node& document, Snapshot& snapshot) {
+  const Node* section = document.find("resources");
+  if (section == nullptr) return {};
+  if (count_object_rows(*section) > kMostStoredObjects) {
+    return section->reject(fmt::format("more than {} objects", kMostStoredObjects));
+  }
+  return decode(*section, snapshot.resources);
+}
 
 }  // namespace verbena

@@ -72,4 +72,15 @@ Result<std::vector<CgroupLimit>> read_cgroup_limits(const Root& root, const Cgro
   }
 }
 
+Result<std::vector<std::string>> devices_open_in_cgroup(const Root& root, const std::string& folder) {
+  const std::string path = folder + "/rdma.current";
+  VERBENA_ASSIGN(const std::string current, root.read(path));
+  std::vector<std::string> devices;
+  for (const std::string_view line : split_lines(current)) {
+    const auto handles = cgroup_value(line, "hca_handle=", path);
+    if (handles && *handles > 0) devices.emplace_back(split_words(line).front());
+  }
+  return devices;
+}
+
 }  // namespace verbena

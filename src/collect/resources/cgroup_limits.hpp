@@ -17,4 +17,7 @@ Result<std::vector<CgroupLimit>> read_cgroup_rdma(const Root& root, const std::s
 // The same for a process's cgroup and each ancestor, nearest first, since every ancestor's limit applies.
 Result<std::vector<CgroupLimit>> read_cgroup_limits(const Root& root, const CgroupMembership& membership);
 
+// The devices on which the cgroup in `folder`, or one below it, has a context open.
+Result<std::vector<std::string>> devices_open_in_cgroup(const Root& root, const std::string& folder);
+
 }  // namespace verbena

@@ -1,0 +1,74 @@
+#include <map>
+
+#include "collect/resources/cgroup_limits.hpp"
+#include "collect/resources/resource_source.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr int kDeepestCgroup = 12;
+constexpr const char* kCgroupUsersJob = "cgroup_users";
+
+using CgroupUsers = std::map<std::string, std::vector<std::string>>;  // by device
+
+void find_cgroup_users(const Root& root, const std::string& mount, const std::string& path, int depth,
+                       CgroupUsers& users) {
+  const auto names = root.list(mount + path);
+  if (!names || depth > kDeepestCgroup) return;
+  if (const auto open = devices_open_in_cgroup(root, mount + path)) {
+    // A cgroup's use includes its descendants', so one without any need not be entered.
+    if (open->empty()) return;
+    for (const std::string& device : *open) users[device].push_back(path.empty() ? "/" : path);
+  }
+  for (const std::string& name : *names) {
+    const std::string child = path + "/" + name;
+    if (!root.link_name(mount + child)) find_cgroup_users(root, mount, child, depth + 1, users);
+  }
+}
+
+// Files give no counts, but the rdma controller does say which jobs have a device open.
+class FileResourceSource : public Source {
+ public:
+  explicit FileResourceSource(Root root, Duration timeout) : root_(std::move(root)), timeout_(timeout) {}
+
+  void start(Parts parts, Lanes& lanes) override {
+    wanted_ = wanted_ || has(parts, Parts::resource_counts | Parts::owners);
+    if (!has(parts, Parts::owners)) return;
+    lanes.submit(
+        {kCgroupUsersJob, kCgroupUsersJob, "", timeout_, [root = root_, latest = users_]() -> Result<> {
+           const auto users = std::make_shared<CgroupUsers>();
+           const bool is_v1 = root.exists("/sys/fs/cgroup/rdma/tasks");
+           find_cgroup_users(root, is_v1 ? "/sys/fs/cgroup/rdma" : "/sys/fs/cgroup", "", 0, *users);
+           latest->set(users);
+           return {};
+         }});
+  }
+
+  void fill(Snapshot& snapshot, const Lanes& lanes) override {
+    if (!wanted_) return;
+    const auto users = lanes.stuck(kCgroupUsersJob, "") ? nullptr : users_->get();
+    const auto resources = std::make_shared<ResourceSet>();
+    const Error reason{Cause::unsupported,
+                       "only the running kernel has the counts, and --root reads only files"};
+    for (const Device& device : snapshot.devices) {
+      DeviceResources& entry = resources->devices.emplace_back(uncounted_device(device, reason));
+      entry.notes.push_back(reason.message);
+      if (users && users->contains(device.name)) entry.user_cgroups = users->at(device.name);
+    }
+    snapshot.resources = resources;
+  }
+
+ private:
+  Root root_;
+  Duration timeout_;
+  bool wanted_ = false;
+  std::shared_ptr<Latest<CgroupUsers>> users_ = std::make_shared<Latest<CgroupUsers>>();
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_file_resource_source(const CollectOptions& options) {
+  return std::make_unique<FileResourceSource>(options.root, options.timeout);
+}
+
+}  // namespace verbena

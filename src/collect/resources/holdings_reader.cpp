@@ -1,0 +1,93 @@
+#include "collect/resources/holdings_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+
+#include "collect/resources/cgroup_limits.hpp"
+#include "collect/resources/own_contexts.hpp"
+#include "collect/resources/processes.hpp"
+
+namespace verbena {
+namespace {
+
+Error explain_dump_failure(ResourceKind kind, Error error) {
+  // The kernel says EINVAL both for a device index that it no longer has and for a command that it never had.
+  if (error.errno_value == EINVAL) {
+    error = {Cause::gone, "the device is gone, or this kernel cannot list them", EINVAL};
+  }
+  if (error.cause == Cause::timed_out) error.message += "; raise --timeout";
+  return error.within(fmt::format("the {} list is incomplete", to_string(kind)));
+}
+
+}  // namespace
+
+HoldingsReader::HoldingsReader(ChannelOpener open, Root processes, Root host, NldevSummary device)
+    : open_(std::move(open)),
+      processes_(std::move(processes)),
+      host_(std::move(host)),
+      device_(std::move(device)) {}
+
+Result<> HoldingsReader::read(ResourceKind kind, MonoTime deadline) {
+  if (!device_.counts[kind] || device_.counts[kind].is(0U)) return {};
+  const auto dumped = dump(kind, deadline);
+  if (dumped) return {};
+  channel_.reset();  // A socket takes no new dump while one is unfinished.
+  const Error error = explain_dump_failure(kind, dumped.error());
+  builder_.mark_incomplete(kind, error);
+  return fail(error);
+}
+
+Result<> HoldingsReader::dump(ResourceKind kind, MonoTime deadline) {
+  if (!channel_) {
+    VERBENA_ASSIGN(channel_, open_());
+  }
+  if (!channel_) return fail(Cause::gone, "ib_core was unloaded");
+  std::unique_lock<std::shared_timed_mutex> apart;
+  if (kind == ResourceKind::ctx) apart = while_no_own_context_is_open();
+  return dump_nldev_objects(*channel_, device_.index, kind, deadline, [&](NldevObject found) {
+    found.object.owner = owner_of(found);
+    builder_.add(kind, std::move(found.object));
+  });
+}
+
+std::uint32_t HoldingsReader::owner_of(const NldevObject& found) {
+  if (found.module) return builder_.owner_index({OwnerKind::kernel, std::string(*found.module)});
+  const auto [entry, is_new] = owners_by_thread_.try_emplace(found.thread);
+  if (!is_new) return entry->second;
+  const OwningProcess process = found.thread == 0 ? OwningProcess{{OwnerKind::other_namespace}}
+                                                  : read_owning_process(processes_, found.thread);
+  if (process.cgroups) add_cgroup_limits(*process.cgroups);
+  return entry->second = builder_.owner_index(process.owner);
+}
+
+void HoldingsReader::add_cgroup_limits(const CgroupMembership& membership) {
+  if (!cgroups_.try_emplace(membership.rdma_path).second) return;
+  const auto limits = read_cgroup_limits(host_, membership);
+  if (!limits) {
+    cgroup_failure_ = limits.error();
+    return;
+  }
+  for (const CgroupLimit& limit : *limits) {
+    if (limit.device != device_.name ||
+        (limit.max_handles.is(kUnlimited) && limit.max_objects.is(kUnlimited))) {
+      continue;
+    }
+    cgroups_[limit.cgroup] = limit;
+    for (const auto* value : {&limit.max_handles, &limit.max_objects, &limit.handles, &limit.objects}) {
+      if (!*value) cgroup_failure_ = value->error();
+    }
+  }
+}
+
+Holdings HoldingsReader::holdings() const {
+  Holdings holdings = builder_.build();
+  holdings.time = mono_now();
+  for (const auto& [path, limit] : cgroups_) {
+    if (limit) holdings.cgroup_limits.push_back(*limit);
+  }
+  holdings.cgroup_failure = cgroup_failure_;
+  return holdings;
+}
+
+}  // namespace verbena

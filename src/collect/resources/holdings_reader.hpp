@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "collect/resources/nldev.hpp"
+#include "model/holdings_builder.hpp"
+#include "model/job.hpp"
+#include "os/root.hpp"
+
+namespace verbena {
+
+using ChannelOpener = std::function<Result<std::unique_ptr<NetlinkChannel>>()>;
+
+// Lists one device's objects, and looks their owners up.
+class HoldingsReader {
+ public:
+  // Processes are looked up under `processes`, and their cgroups under `host`.
+  HoldingsReader(ChannelOpener open, Root processes, Root host, NldevSummary device);
+
+  // A failure marks that kind incomplete, and is returned as well.
+  Result<> read(ResourceKind kind, MonoTime deadline);
+  // What has been read so far.
+  Holdings holdings() const;
+
+ private:
+  Result<> dump(ResourceKind kind, MonoTime deadline);
+  std::uint32_t owner_of(const NldevObject& found);
+  void add_cgroup_limits(const CgroupMembership& membership);
+
+  ChannelOpener open_;
+  Root processes_;
+  Root host_;
+  NldevSummary device_;
+  std::unique_ptr<NetlinkChannel> channel_;
+  HoldingsBuilder builder_;
+  std::map<std::uint32_t, std::uint32_t> owners_by_thread_;
+  std::map<std::string, std::optional<CgroupLimit>>
+      cgroups_;  // each that was read, with its limit if it has one
+  std::optional<Error> cgroup_failure_;
+};
+
+}  // namespace verbena

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/reading.hpp"
+
+namespace verbena {
+
+// One path between two addresses, which all sockets share.
+struct RdsConnection {
+  std::string local;
+  std::string remote;
+  std::string transport;  // infiniband (RoCE too), tcp, loopback
+  // up, connecting or down. A dump also tells disconnecting, resetting and error apart from down.
+  std::string state;
+  std::optional<unsigned> tos;
+  std::uint64_t next_send_sequence = 0;
+  std::uint64_t next_receive_sequence = 0;
+};
+
+struct RdsSocket {
+  std::string local;  // "198.51.100.1:4000"; empty when it is not bound
+  std::string remote;
+  std::uint32_t send_buffer_bytes = 0;
+  std::uint32_t receive_buffer_bytes = 0;
+  std::uint64_t inode = 0;
+};
+
+// What a connection over RDMA has while it is up.
+struct RdsIbPath {
+  std::string local_gid;
+  std::string remote_gid;
+  unsigned service_level = 0;
+  std::uint32_t max_send_wr = 0;
+  std::uint32_t max_recv_wr = 0;
+  std::uint32_t max_send_sge = 0;
+  std::uint32_t max_mrs = 0;
+};
+
+struct RdsIbConnection {
+  std::string local;
+  std::string remote;
+  unsigned tos = 0;
+  std::optional<RdsIbPath> path;
+};
+
+struct RdsCounter {
+  std::string name;
+  std::uint64_t value = 0;
+};
+
+// A device that RDS can use, and the local addresses that it has connected from.
+struct RdsDevice {
+  std::string name;
+  std::vector<std::string> addresses;
+};
+
+// Without the rds module every list is known and empty.
+struct RdsState {
+  Reading<bool> loaded;
+  Reading<std::vector<RdsConnection>> connections;
+  Reading<std::vector<RdsSocket>> sockets;
+  Reading<std::vector<RdsIbConnection>> ib_connections;
+  Reading<std::vector<RdsCounter>> counters;
+  std::vector<RdsDevice> devices;   // from a dump; a running kernel does not list them
+  std::optional<Error> incomplete;  // why the lists of a dump may be short
+
+  static RdsState not_loaded() {
+    return {false, std::vector<RdsConnection>(), std::vector<RdsSocket>(), std::vector<RdsIbConnection>(),
+            std::vector<RdsCounter>()};
+  }
+  static RdsState unknown(const Error& reason) { return {reason, reason, reason, reason, reason}; }
+};
+
+}  // namespace verbena

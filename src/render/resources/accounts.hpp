@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "analyze/resources/growth.hpp"
+#include "analyze/resources/listing.hpp"
+#include "base/json_writer.hpp"
+#include "render/table.hpp"
+
+namespace verbena {
+
+// What `res` shows.
+struct AccountsView {
+  const Accounts& accounts;
+  WallTime time;
+  const Growth* growth = nullptr;  // null leaves growth out
+  bool narrowed = false;           // by --job or --pid
+};
+
+std::string render_accounts(const AccountsView& view, const Style& style);
+std::string accounts_json(const AccountsView& view, JsonWriter::Layout layout);
+
+// `res --list`. The accounts give the problems.
+std::string render_listing(const std::vector<DeviceListing>& listings, ResourceKind kind,
+                           const Accounts& accounts, const Style& style);
+std::string listing_json(const std::vector<DeviceListing>& listings, ResourceKind kind,
+                         const Accounts& accounts);
+
+}  // namespace verbena

@@ -1,0 +1,87 @@
+#include "render/resources/accounts.hpp"
+#include "render/resources/parts.hpp"
+
+namespace verbena {
+namespace {
+
+using namespace resource_parts;
+
+void write_growth(JsonWriter& json, const GrowthRates& rates) {
+  write_per_kind(json.begin_object("growth_per_minute"), "counts", rates.counts);
+  json.field("mr_bytes", rates.mr_bytes).end();
+}
+
+void write_owner_total(JsonWriter& json, const OwnerTotal& total) {
+  const Owner& owner = total.owner;
+  write_identity(json, owner, total.job);
+  write_tally(json, total.tally);
+  json.field("uid", owner.uid).field("cgroup", owner.cgroup).field("pinned_bytes", owner.pinned_bytes);
+  const auto unlimited = owner.memlock_bytes.map([](std::uint64_t limit) { return limit == kUnlimited; });
+  json.field("memlock_bytes", unlimited.is(false) ? owner.memlock_bytes.optional() : std::nullopt);
+  json.field("memlock_unlimited", unlimited).field("memlock_exempt", owner.memlock_exempt);
+}
+
+void write_holders(JsonWriter& json, const Holders& holders, const Growth* growth,
+                   const DeviceAccount* device) {
+  const auto finish = [&](const auto& total) {
+    if (growth != nullptr) write_growth(json, growth->of(total, device));
+    json.end();
+  };
+  json.begin_array("owners");
+  for (const OwnerTotal& total : holders.owners) {
+    write_owner_total(json.begin_object(), total);
+    finish(total);
+  }
+  json.end().begin_array("jobs");
+  for (const GroupTotal& job : holders.jobs) {
+    write_tally(json.begin_object().field("job", job.name).field("pids", job.pids), job.tally);
+    json.field("pinned_bytes", job.pinned_bytes);
+    finish(job);
+  }
+  json.end().begin_array("modules");
+  for (const GroupTotal& module : holders.modules) {
+    write_tally(json.begin_object().field("module", module.name), module.tally);
+    finish(module);
+  }
+  json.end();
+}
+
+void write_device_account(JsonWriter& json, const DeviceAccount& device, const Growth* growth) {
+  write_per_kind(json.begin_object().field("name", device.name), "counts", device.counts);
+  bool incomplete = device.listed && device.listed->is_partial();
+  for (const auto& count : device.counts.values) incomplete = incomplete || count.failed();
+  json.field("incomplete", incomplete).key("listed");
+  if (device.listed) {
+    write_tally(json.begin_object(), *device.listed);
+    json.end();
+  } else {
+    json.null();
+  }
+  if (growth != nullptr) write_growth(json, growth->of(device));
+  write_holders(json, device, growth, &device);
+  json.field("notes", device.notes).end();
+}
+
+void write_limit_use(JsonWriter& json, const LimitUse& use) {
+  json.begin_object().field("scope", use.scope).field("subject", use.subject);
+  json.field("device", use.device.empty() ? std::nullopt : std::optional(use.device));
+  json.field("job", use.job).field("pid", use.pid).field("resource", use.resource);
+  json.field("used", use.used).field("limit", use.limit).end();
+}
+
+}  // namespace
+
+std::string accounts_json(const AccountsView& view, JsonWriter::Layout layout) {
+  JsonWriter json(layout);
+  json.begin_document().field("time", format_time(view.time)).field("incomplete", view.accounts.incomplete);
+  if (view.growth != nullptr) json.field("growth_window_seconds", to_seconds(view.growth->span()));
+  json.begin_array("devices");
+  for (const DeviceAccount& device : view.accounts.devices) write_device_account(json, device, view.growth);
+  write_holders(json.end(), view.accounts, view.growth, nullptr);
+  json.begin_array("limits");
+  for (const LimitUse& use : view.accounts.limits) write_limit_use(json, use);
+  write_problems(json.end(), view.accounts.problems);
+  return json.finish();
+}
+
+}  // namespace verbena

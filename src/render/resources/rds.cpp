@@ -1,0 +1,158 @@
+#include "render/resources/rds.hpp"
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "render/resources/parts.hpp"
+
+namespace verbena {
+namespace {
+
+using namespace resource_parts;
+
+Row rds_row(const RdsConnection& one) {
+  return {one.local,
+          one.remote,
+          one.transport,
+          one.tos ? Cell(std::to_string(*one.tos)) : none_cell(),
+          Cell(one.state, one.state == "up" ? Tone::good : Tone::warning),
+          std::to_string(one.next_send_sequence),
+          std::to_string(one.next_receive_sequence)};
+}
+
+Row rds_row(const RdsIbConnection& one) {
+  Row row{one.local, one.remote, std::to_string(one.tos)};
+  if (!one.path) return row;
+  const RdsIbPath& path = *one.path;
+  row.insert(row.end(), {path.local_gid, path.remote_gid});
+  for (const unsigned number : {path.service_level, path.max_send_wr, path.max_recv_wr, path.max_mrs}) {
+    row.emplace_back(std::to_string(number));
+  }
+  return row;
+}
+
+Row rds_row(const RdsSocket& one) {
+  return {text_cell(one.local), text_cell(one.remote), format_bytes(one.send_buffer_bytes),
+          format_bytes(one.receive_buffer_bytes), std::to_string(one.inode)};
+}
+
+Row rds_row(const RdsCounter& one) { return {one.name, std::to_string(one.value)}; }
+
+Row rds_row(const RdsDeviceUse& one) {
+  Row row{one.name};
+  Tally unknown;
+  unknown.partial.values.fill(true);
+  add_tally_cells(row, one.held.value_or(unknown));
+  row.push_back(text_cell(join(one.addresses, ", ")));
+  return row;
+}
+
+template <class Entry>
+Table rds_table(const Reading<std::vector<Entry>>& entries, const std::vector<std::string>& headings) {
+  Table table(headings);
+  if (!entries) return table;
+  for (const Entry& entry : *entries) table.add(rds_row(entry));
+  return table;
+}
+
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+void write_rds_entry(JsonWriter& json, const RdsConnection& one) {
+  json.field("local", one.local).field("remote", one.remote).field("transport", one.transport);
+  json.field("state", one.state).field("tos", one.tos).field("next_send_sequence", one.next_send_sequence);
+  json.field("next_receive_sequence", one.next_receive_sequence);
+}
+
+void write_rds_entry(JsonWriter& json, const RdsIbConnection& one) {
+  const auto of_path = [&](auto member) {
+    return one.path ? std::optional(*one.path.*member) : std::nullopt;
+  };
+  json.field("local", one.local).field("remote", one.remote).field("tos", one.tos);
+  json.field("local_gid", of_path(&RdsIbPath::local_gid))
+      .field("remote_gid", of_path(&RdsIbPath::remote_gid));
+  json.field("service_level", of_path(&RdsIbPath::service_level));
+  json.field("max_send_wr", of_path(&RdsIbPath::max_send_wr))
+      .field("max_recv_wr", of_path(&RdsIbPath::max_recv_wr));
+  json.field("max_send_sge", of_path(&RdsIbPath::max_send_sge))
+      .field("max_mrs", of_path(&RdsIbPath::max_mrs));
+}
+
+void write_rds_entry(JsonWriter& json, const RdsSocket& one) {
+  json.field("local", unless_empty(one.local)).field("remote", unless_empty(one.remote));
+  json.field("send_buffer_bytes", one.send_buffer_bytes)
+      .field("receive_buffer_bytes", one.receive_buffer_bytes);
+  json.field("inode", one.inode);
+}
+
+void write_rds_entry(JsonWriter& json, const RdsDeviceUse& one) {
+  json.field("name", one.name).field("addresses", one.addresses);
+  if (one.held) {
+    write_tally(json, *one.held);
+  } else {
+    write_per_kind(json, "counts", PerKind<std::optional<int>>());
+    json.field("mr_bytes", nullptr).field("qp_states", nullptr).field("incomplete", true);
+  }
+}
+
+template <class Entry>
+void write_rds_list(JsonWriter& json, std::string_view name, const Reading<std::vector<Entry>>& entries) {
+  if (!entries) {
+    json.field(name, nullptr);
+    return;
+  }
+  json.begin_array(name);
+  for (const Entry& entry : *entries) {
+    write_rds_entry(json.begin_object(), entry);
+    json.end();
+  }
+  json.end();
+}
+
+std::string render_rds_connections(const RdsReport& report, const Style& style) {
+  const Table table = rds_table(report.state.connections, {"LOCAL", "REMOTE", "TRANSPORT", ">TOS", "STATE",
+                                                           ">NEXT SEND", ">NEXT RECEIVE"});
+  if (!table.empty()) return table.render(style);
+  return report.state.connections && !report.state.incomplete ? "No RDS connections.\n"
+                                                              : "RDS's connections are unknown.\n";
+}
+
+}  // namespace
+
+std::string render_rds(const RdsReport& report, bool all_counters, const Style& style) {
+  const RdsState& state = report.state;
+  if (state.loaded.is(false)) return "RDS is not loaded, so there are no connections.\n";
+  auto counters = state.counters;
+  if (counters && !all_counters)
+    std::erase_if(*counters, [](const RdsCounter& one) { return one.value == 0; });
+  const Table paths = rds_table(state.ib_connections, {"LOCAL", "REMOTE", ">TOS", "LOCAL GID", "REMOTE GID",
+                                                       ">SL", ">SEND WR", ">RECV WR", ">MAX MR"});
+  const Table sockets =
+      rds_table(state.sockets, {"BOUND TO", "CONNECTED TO", ">SEND BUFFER", ">RECEIVE BUFFER", ">INODE"});
+  const Table devices = rds_table(Reading(report.devices), tally_headings({"DEVICE"}, {"ADDRESSES"}));
+  return render_rds_connections(report, style) + section("IB connections", paths, style) +
+         section("Sockets", sockets, style) + section("Held by RDS", devices, style) +
+         section("Counters", rds_table(counters, {"NAME", ">VALUE"}), style) +
+         render_problems(report.problems, style);
+}
+
+std::string rds_json(const RdsReport& report) {
+  const RdsState& state = report.state;
+  JsonWriter json;
+  json.begin_document().field("loaded", state.loaded).field("incomplete", report.incomplete);
+  write_rds_list(json, "connections", state.connections);
+  write_rds_list(json, "ib_connections", state.ib_connections);
+  write_rds_list(json, "sockets", state.sockets);
+  write_rds_list(json, "devices", Reading(report.devices));
+  if (state.counters) {
+    json.begin_object("counters");
+    for (const RdsCounter& counter : *state.counters) json.field(counter.name, counter.value);
+    json.end();
+  } else {
+    json.field("counters", nullptr);
+  }
+  write_problems(json, report.problems);
+  return json.finish();
+}
+
+}  // namespace verbena
