@@ -226,7 +226,8 @@ class Connection {
   Statistics statistics() const;
   // Empty if no queue pair was ever connected.
   const std::optional<Path>& path() const;
-  // The peer's TCP address, as ADDRESS:PORT.
+  // The TCP addresses of the two ends, as ADDRESS:PORT.
+  const std::string& local() const;
   const std::string& peer() const;
 
  private:

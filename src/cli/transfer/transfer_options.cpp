@@ -1,0 +1,67 @@
+#include "cli/transfer/transfer_options.hpp"
+
+#include "base/units.hpp"
+
+namespace verbena {
+
+std::vector<Option> connection_option_list() {
+  return {{"--key-file", "FILE", "The key that both ends share: any file of 16 bytes or more"},
+          {"--transport",
+           "NAME",
+           "auto goes on over TCP where RDMA fails; verbs forbids that",
+           {"auto", "verbs", "tcp"}},
+          {"--device", "GLOB", "This end's RDMA device (default: the one with the TCP connection's address)"},
+          {"--port", "N", "The port of that device"},
+          {"--source", "ADDR", "This end's rail, by its IP address"},
+          {"--traffic-class", "N", "RDMA traffic class, 0 to 255: the DSCP times 4"},
+          {"--fragment-size", "SIZE", "The most that is registered and written at a time (default 1MiB)"},
+          {"--retries", "N", "Retries of a failed registration before that range is copied (default 5)"},
+          {"--timeout", "DURATION", "Give up on a peer when nothing moves for this long (default 30s)"}};
+}
+
+std::vector<Option> target_option_list() {
+  return std::vector<Option>{
+             {.name = "HOST:PORT", .help = "The TCP address of a `verbena serve`", .required = true}} +
+         connection_option_list() +
+         std::vector<Option>{
+             {"--peer-address", "ADDR", "The server's rail (default: the one that matches ours)"}};
+}
+
+Result<transfer::Options> connection_options(const Arguments& arguments, transfer::Transport otherwise) {
+  using transfer::Transport;
+  transfer::Options options{.transport = otherwise,
+                            .device = arguments.text("--device").value_or(""),
+                            .source_address = arguments.text("--source").value_or(""),
+                            .peer_address = arguments.text("--peer-address").value_or("")};
+  for (const Transport transport : {Transport::automatic, Transport::verbs, Transport::tcp}) {
+    if (arguments.text("--transport") == to_string(transport)) options.transport = transport;
+  }
+  if (const auto path = arguments.text("--key-file")) {
+    VERBENA_ASSIGN(options.key, probe::read_key_file(*path));
+  }
+  if (arguments.has("--traffic-class")) {
+    VERBENA_ASSIGN(options.traffic_class, arguments.count("--traffic-class", 0, 0, UINT8_MAX));
+  }
+  VERBENA_ASSIGN(options.port, arguments.count("--port", 0, 1, UINT8_MAX));
+  VERBENA_ASSIGN(options.retries, arguments.count("--retries", options.retries, 0, 100));
+  VERBENA_ASSIGN(options.fragment_bytes, arguments.size("--fragment-size", options.fragment_bytes));
+  if (options.fragment_bytes < 4 * kKiB || options.fragment_bytes > kGiB) {
+    return invalid("--fragment-size must be from 4KiB to 1GiB");
+  }
+  return options;
+}
+
+Result<Duration> connection_timeout(const Arguments& arguments) {
+  VERBENA_ASSIGN(const Duration timeout, arguments.duration("--timeout", probe::Target().timeout));
+  if (timeout == Duration::zero()) return invalid("--timeout must be above 0");
+  return timeout;
+}
+
+Result<probe::Target> read_target(const Arguments& arguments, transfer::Transport otherwise) {
+  probe::Target target{.address = arguments.text("HOST:PORT").value_or("")};
+  VERBENA_ASSIGN(target.options, connection_options(arguments, otherwise));
+  VERBENA_ASSIGN(target.timeout, connection_timeout(arguments));
+  return target;
+}
+
+}  // namespace verbena

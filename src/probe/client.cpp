@@ -1,0 +1,100 @@
+#include "probe/client.hpp"
+
+#include "base/units.hpp"
+#include "os/files.hpp"
+#include "probe/measure.hpp"
+#include "transfer/rail_choice.hpp"
+
+namespace verbena::probe {
+namespace {
+
+Result<> check_plan(const Plan& plan) {
+  if (plan.size_bytes == 0 || plan.size_bytes > 16 * kGiB) return invalid("the size must be from 1 to 16GiB");
+  if (plan.count == 0 && plan.duration <= Duration::zero()) return invalid("a count or a duration is needed");
+  return {};
+}
+
+Result<Connection> connect_by_tcp(Target target) {
+  target.options.transport = transfer::Transport::tcp;
+  return connect(target);
+}
+
+// The results are in hand, so a failure to part politely changes nothing.
+void hang_up(Connection& connection) { static_cast<void>(connection.close()); }
+
+}  // namespace
+
+double Traffic::bytes_per_second() const {
+  return elapsed > Duration::zero() ? static_cast<double>(bytes.total()) / to_seconds(elapsed) : 0;
+}
+
+std::string Traffic::way() const {
+  if (bytes.total() == 0) return "none";
+  if (bytes.rdma == bytes.total()) return "rdma";
+  if (bytes.copied == bytes.total()) return "copy";
+  return bytes.tcp == bytes.total() ? "tcp" : "mixed";
+}
+
+std::string_view to_string(Test test) { return test == Test::bandwidth ? "bandwidth" : "latency"; }
+
+Result<std::vector<Measurement>> run(const Target& target, const std::vector<Plan>& plans) {
+  for (const Plan& plan : plans) VERBENA_TRY(check_plan(plan));
+  VERBENA_ASSIGN(Connection connection, connect(target));
+  std::vector<Measurement> measurements;
+  for (const Plan& plan : plans) {
+    const auto measure = plan.test == Test::bandwidth ? measure_bandwidth : measure_latency;
+    VERBENA_ASSIGN(Measurement measurement, measure(connection, plan));
+    measurements.push_back(std::move(measurement));
+  }
+  hang_up(connection);
+  return measurements;
+}
+
+Result<Measurement> run(const Target& target, const Plan& plan) {
+  VERBENA_ASSIGN(std::vector<Measurement> measurements, run(target, std::vector{plan}));
+  return std::move(measurements.front());
+}
+
+// The runner replies with nothing, now and then, until it has the result.
+Result<Measurement> run_from(const Target& runner, const Target& target, const Plan& plan) {
+  using Progress = std::optional<Measurement>;
+  VERBENA_TRY(check_plan(plan));
+  VERBENA_ASSIGN(Connection connection, connect_by_tcp(runner));
+  const Errand errand{target, plan, runner.timeout / 4};
+  VERBENA_ASSIGN(Progress progress, call<Progress>(connection, Service::relay, errand));
+  while (!progress) {
+    VERBENA_ASSIGN(progress, receive_reply<Progress>(connection));
+  }
+  hang_up(connection);
+  return std::move(*progress);
+}
+
+Result<ServerFacts> describe(const Target& target) {
+  VERBENA_ASSIGN(Connection connection, connect_by_tcp(target));
+  const transfer::Proposal proposal =
+      transfer::propose_rail(target.options, address_in(connection.local()), address_in(connection.peer()))
+          .value_or(transfer::Proposal());
+  VERBENA_ASSIGN(Description server, call<Description>(connection, Service::describe, proposal));
+  hang_up(connection);
+  return ServerFacts{std::move(server.host_name), std::move(server.version), std::move(server.rails),
+                     proposal.rail, std::move(server.answering_rail)};
+}
+
+Result<std::string> read_key_file(const std::string& path) {
+  constexpr std::size_t kLeastBytes = 16;
+  VERBENA_ASSIGN(std::string key, read_input_file(path, kMiB));
+  if (key.size() < kLeastBytes) {
+    return invalid(path + ": a key needs 16 bytes or more; make one with `head -c 32 /dev/urandom`");
+  }
+  // So that a passphrase is the same key whichever editor saved it.
+  if (key.starts_with("\xef\xbb\xbf") && key.size() >= kLeastBytes + 3) key.erase(0, 3);
+  while (key.size() > kLeastBytes && (key.back() == '\n' || key.back() == '\r')) key.pop_back();
+  return key;
+}
+
+bool host_has_rdma_device() {
+  const auto devices = list_folder("/sys/class/infiniband");
+  return devices && !devices->empty();
+}
+
+}  // namespace verbena::probe

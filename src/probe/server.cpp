@@ -1,0 +1,116 @@
+#include "probe/server.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cerrno>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "os/fd.hpp"
+#include "probe/session.hpp"
+
+namespace verbena::probe {
+namespace {
+
+Result<Fd> open_store(const ServerOptions& options) {
+  if (options.folder.empty()) return Fd();
+  if (options.options.key.empty()) return invalid("storing files needs a key: give --key-file with --dir");
+  Fd folder(open(options.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || faccessat(folder.get(), ".", W_OK | X_OK, AT_EACCESS) != 0) {
+    return invalid(errno_error(errno, options.folder).message);
+  }
+  return folder;
+}
+
+}  // namespace
+
+struct Server::State {
+  struct Client {
+    std::atomic<bool> gone{false};
+    std::jthread thread;
+  };
+
+  State(ServerOptions settings, Fd store, transfer::Listener socket)
+      : options(std::move(settings)), folder(std::move(store)), listener(std::move(socket)) {
+    options.log = [this, log = std::move(options.log)](const std::string& line) {
+      const std::lock_guard lock(log_mutex);
+      if (log) log(line);
+    };
+    listener.on_refusal([this](const std::string& peer, const transfer::Error& error) {
+      // Port scans and health checks hang up without a word.
+      if (error.code != transfer::Code::peer_lost) options.log(peer + ": " + error.message);
+    });
+  }
+
+  void listen() {
+    while (auto applicant = listener.next_applicant()) {
+      clients.remove_if([](const Client& client) { return client.gone.load(); });
+      if (clients.size() < options.max_clients) {
+        admit(std::move(*applicant));
+        continue;
+      }
+      const std::string why = fmt::format("busy with {} clients; see its --max-clients", clients.size());
+      options.log(applicant->peer() + ": " + why);
+      applicant->refuse(why);
+    }
+    clients.clear();
+  }
+
+  void admit(transfer::Applicant applicant) {
+    Client& client = clients.emplace_back();
+    try {
+      client.thread = std::jthread([this, &client, own = std::move(applicant)]() mutable {
+        serve(own);
+        client.gone = true;
+      });
+    } catch (const std::system_error& error) {
+      options.log(std::string("no thread for a client: ") + error.what());
+      clients.pop_back();
+    }
+  }
+
+  // Running out of memory for one client must not end the others.
+  void serve(transfer::Applicant& applicant) {
+    try {
+      auto connection = applicant.accept();
+      if (connection) return serve_client(*connection, options, folder.get());
+      options.log(applicant.peer() + ": " + connection.error().message);
+    } catch (const std::exception& error) {
+      options.log(applicant.peer() + ": " + error.what());
+    }
+  }
+
+  ServerOptions options;
+  Fd folder;
+  transfer::Listener listener;
+  std::mutex log_mutex;
+  std::list<Client> clients;  // the listening thread's alone
+  std::jthread thread;
+};
+
+Result<std::unique_ptr<Server>> Server::start(ServerOptions options) {
+  if (options.timeout <= Duration::zero()) return invalid("the timeout must be above 0");
+  VERBENA_ASSIGN(Fd folder, open_store(options));
+  options.options.canceller.emplace();
+  options.options.setup_timeout = options.options.idle_timeout = options.timeout;
+  options.options.link_timeout = std::min(options.options.link_timeout, options.timeout / 3);
+  VERBENA_ASSIGN(transfer::Listener listener, transfer::listen(options.listen, options.options));
+  auto state = std::make_unique<State>(std::move(options), std::move(folder), std::move(listener));
+  state->thread = std::jthread(&State::listen, state.get());
+  return std::unique_ptr<Server>(new Server(std::move(state)));
+}
+
+Server::Server(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Server::~Server() {
+  state_->options.options.canceller->cancel();
+  state_->thread.join();
+}
+
+const std::string& Server::address() const { return state_->listener.address(); }
+std::uint16_t Server::port() const { return state_->listener.port(); }
+
+}  // namespace verbena::probe

@@ -1,0 +1,155 @@
+#include "probe/session.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <future>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/version.hpp"
+#include "probe/incoming_file.hpp"
+#include "probe/measure.hpp"
+#include "transfer/rail_choice.hpp"
+
+namespace verbena::probe {
+namespace {
+
+constexpr Duration kLongestErrand = std::chrono::minutes(10);
+
+class Session {
+ public:
+  Session(Connection& connection, const ServerOptions& options, int folder)
+      : connection_(connection), options_(options), folder_(folder) {}
+
+  Result<> answer(std::string_view message) {
+    if (!message.empty() && message.front() != kServiceVersion) {
+      return fail(Cause::unsupported,
+                  fmt::format("a request of version {}, where this server speaks version {}",
+                              static_cast<unsigned char>(message.front()), kServiceVersion));
+    }
+    VERBENA_ASSIGN(const Call call, parse_record<Call>(transfer::bytes_of(message)));
+    switch (call.service) {
+      case Service::describe: return with(call, &Session::describe_host);
+      case Service::bandwidth: return with(call, &Session::take_stream);
+      case Service::latency: return with(call, &Session::echo);
+      case Service::relay: return with(call, &Session::relay);
+      case Service::store: break;
+    }
+    return with(call, &Session::store);
+  }
+
+  void log(std::string_view text) const { options_.log(fmt::format("{}: {}", connection_.peer(), text)); }
+  bool probed() const { return probed_; }
+
+ private:
+  template <class Record>
+  Result<> with(const Call& call, Result<> (Session::*handler)(const Record&)) {
+    VERBENA_ASSIGN(const Record record, parse_record<Record>(transfer::bytes_of(call.body)));
+    return (this->*handler)(record);
+  }
+
+  Result<> describe_host(const transfer::Proposal& proposal) {
+    utsname host{};
+    uname(&host);
+    const transfer::Options& own = options_.options;
+    Description description{host.nodename, std::string(program_version())};
+    if (own.transport != transfer::Transport::tcp) description.rails = transfer::local_rails();
+    std::erase_if(description.rails,
+                  [&own](const auto& rail) { return !transfer::filter_of(own).allows(rail); });
+    const SocketAddress here = address_in(connection_.local());
+    const transfer::RailFilter filter = transfer::server_rail_filter(own, proposal, here);
+    std::vector<transfer::Rail> fitting = description.rails;
+    std::erase_if(fitting, [&filter](const auto& rail) { return !filter.allows(rail); });
+    if (!fitting.empty()) {
+      description.answering_rail =
+          transfer::best_server_rail(fitting, proposal.rail.value_or(transfer::Rail()), here);
+    }
+    return send_reply(connection_, description);
+  }
+
+  Result<> check_size(std::uint64_t size_bytes) {
+    probed_ = true;
+    if (size_bytes > 0 && size_bytes <= options_.max_probe_bytes) return {};
+    return fail(Cause::failed,
+                fmt::format("this server takes probes of 1 byte to {}; see its --max-probe-size",
+                            format_bytes(options_.max_probe_bytes)));
+  }
+
+  Result<> take_stream(const std::uint64_t& size_bytes) {
+    VERBENA_TRY(check_size(size_bytes));
+    return serve_bandwidth(connection_, size_bytes);
+  }
+
+  Result<> echo(const std::uint64_t& size_bytes) {
+    VERBENA_TRY(check_size(size_bytes));
+    return serve_latency(connection_, size_bytes);
+  }
+
+  Result<> store(const FileOffer& offer) {
+    if (folder_ < 0) return fail(Cause::failed, "this server stores no files: it was started without --dir");
+    VERBENA_ASSIGN(const std::uint64_t size, receive_file(connection_, folder_, offer));
+    log(fmt::format("stored {} ({})", offer.name, format_bytes(size)));
+    return {};
+  }
+
+  Result<> relay(const Errand& asked) {
+    if (options_.options.key.empty()) return fail(Cause::denied, "a server without a key probes no other");
+    VERBENA_TRY(check_size(asked.plan.size_bytes));
+    Errand errand = asked;
+    if (errand.plan.duration == Duration::zero()) errand.plan.duration = kLongestErrand;
+    errand.plan.duration = std::min(errand.plan.duration, kLongestErrand);
+    errand.target.timeout = std::min(errand.target.timeout, kLongestErrand);
+    errand.target.options.key = options_.options.key;
+    const transfer::Canceller stop = errand.target.options.canceller.emplace();
+    log("asked for a probe of " + quoted_text(errand.target.address));
+    auto job = std::async(std::launch::async, [&errand] { return run(errand.target, errand.plan); });
+    const Result<> waited = keep_alive(job, errand.heartbeat);
+    stop.cancel();
+    VERBENA_TRY(waited);
+    VERBENA_ASSIGN(const std::optional<Measurement> measurement, job.get());
+    return send_reply(connection_, measurement);
+  }
+
+  // A client that has gone, or a server that is stopping, is noticed here and ends the job.
+  Result<> keep_alive(const std::future<Result<Measurement>>& job, Duration heartbeat) {
+    using namespace std::chrono_literals;
+    while (job.wait_for(std::clamp<Duration>(heartbeat, 10ms, 250ms)) != std::future_status::ready) {
+      VERBENA_TRY(send_reply(connection_, std::optional<Measurement>()));
+      VERBENA_TRY(connection_.flush());
+      if (options_.options.canceller->cancelled()) return fail(Cause::failed, "the server is stopping");
+    }
+    return {};
+  }
+
+  Connection& connection_;
+  const ServerOptions& options_;
+  int folder_;
+  bool probed_ = false;
+};
+
+}  // namespace
+
+void serve_client(Connection& connection, const ServerOptions& options, int folder) {
+  Session session(connection, options, folder);
+  Result<> answered;
+  while (answered) {
+    const auto next = connection.next_size();
+    if (!next && next.error().code == transfer::Code::closed) break;
+    answered =
+        receive_text(connection).and_then([&](const std::string& text) { return session.answer(text); });
+  }
+  for (const transfer::Downgrade& downgrade : connection.statistics().downgrades) {
+    if (downgrade.side == transfer::Side::local) session.log(downgrade.message);
+  }
+  if (answered) {
+    if (session.probed()) session.log("probed");
+    return;
+  }
+  session.log(answered.error().text());
+  if (options.options.canceller->cancelled()) return connection.abort("the server is stopping");
+  const Reply refusal{answered.error().cause, answered.error().text()};
+  if (send_text(connection, transfer::encode(refusal))) static_cast<void>(connection.close());
+}
+
+}  // namespace verbena::probe

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <deque>
+
+#include "transfer/protocol/registrar.hpp"
+
+namespace verbena::transfer {
+
+// The sending direction: numbers messages, and gives the receiver the ranges that it asks for.
+class Sender {
+ public:
+  explicit Sender(Common& common) : common_(common), registrar_(common, Access::local_read) {}
+
+  void add(Request request, Bytes message) { waiting_.push_back({request, message}); }
+  // False if its message has begun to move.
+  bool withdraw(Request request);
+  // Finishes `request` once the peer has received all that was added before.
+  void flush(Request request);
+  void advance(Deadline now);
+
+  // PUT, with a target, or PULL.
+  Result<> on_wish(const Frame& frame, std::optional<RemoteBuffer> target);
+  void on_written();
+  Result<> on_receipt(const Receipt& receipt);
+
+  // After the fence: forgets all that was under way, and sends nothing until the peer says where to resume.
+  void leave_fabric();
+  Result<> resume(std::uint64_t first_unseen);
+  // The peer will receive no more: fails what it has not received.
+  Result<> abandon(const Error& error);
+  // After the fence: finishes every request. `receipt_is_final` if the peer will receive no more.
+  void end(const Error& error, bool receipt_is_final);
+
+  // How many messages there have been, with those that still wait.
+  std::uint64_t count() const { return first_ + open_.size() + waiting_.size(); }
+  const Receipt& receipt() const { return receipt_; }
+  bool all_received() const { return receipt_.messages == count(); }
+  bool uses(Bytes memory) const;
+  Deadline retry_time() const { return registrar_.retry_time(); }
+
+ private:
+  struct Waiting {
+    Request request;
+    Bytes message;
+  };
+  struct Message {
+    Request request;
+    Bytes bytes;
+    bool eager = false;
+    std::string copy;               // of an eager message on the queue pair, to send again over TCP
+    std::uint64_t asked_to = 0;     // the end of the ranges asked for
+    bool may_rewind = false;        // the next range may start earlier, at the receiver's prefix
+    std::uint64_t given_bytes = 0;  // counting those given twice
+    std::uint64_t outbox_end = 0;
+    unsigned writes = 0;  // in flight
+  };
+  struct Wish {
+    Frame range;
+    std::optional<RemoteBuffer> target;
+    std::uint64_t given_bytes = 0;
+  };
+  struct Write {
+    std::uint64_t message;
+    Region region;
+  };
+  struct Flush {
+    Request request;
+    std::uint64_t count;
+  };
+
+  Message& at(std::uint64_t number) { return open_[number - first_]; }
+  bool open_next();
+  void send_heads();
+  bool serve_put(Wish& wish, Deadline now);
+  bool serve_pull(Wish& wish);
+  Result<> accept_range(const Frame& frame);
+  void ask_for_receipt();
+  void settle();
+
+  Common& common_;
+  Registrar registrar_;
+  std::deque<Waiting> waiting_;
+  std::deque<Message> open_;  // numbered from first_
+  std::uint64_t first_ = 0;
+  std::uint64_t next_head_ = 0;   // the first message whose EAGER or ANNOUNCE is yet to be sent
+  std::uint64_t next_eager_ = 0;  // the first message that may be eager and still in the outbox
+  std::uint64_t eager_bytes_ = 0;
+  std::deque<Wish> wishes_;
+  std::vector<Frame> failed_ranges_;  // which the receiver will ask for again
+  std::deque<Write> writes_;
+  std::vector<Flush> flushes_;
+  std::uint64_t flush_sent_ = 0;
+  Receipt receipt_;
+  bool paused_ = false;
+  bool abandoned_ = false;
+};
+
+}  // namespace verbena::transfer

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "transfer/protocol/fabric.hpp"
+#include "transfer/verbs/cm.hpp"
+#include "transfer/verbs/slot_pool.hpp"
+
+namespace verbena::transfer {
+
+// The Fabric of libibverbs. Each has a protection domain of its own, so that a key is of no use to the peer
+// of another connection.
+class QueuePair final : public Fabric {
+ public:
+  // Makes all that comes before the queue pair, on the device that has `address`.
+  static Attempt<std::unique_ptr<QueuePair>> open(const SocketAddress& address);
+  ~QueuePair() override { fence(); }
+
+  rdma_event_channel* cm_channel() const { return cm_channel_.get(); }
+  rdma_cm_id* id() const { return id_.get(); }
+  // Takes the id of an accepted connection, and gives back the one that listened.
+  CmId replace_id(CmId id) { return std::exchange(id_, std::move(id)); }
+  // Makes the queue pair on id(), and posts its receives.
+  Attempt<> create();
+
+  Geometry geometry() const override { return pool_->geometry(); }
+  std::uint64_t max_region_bytes() const override { return max_region_bytes_; }
+  int register_memory(Bytes memory, Access access, Region& region) override;
+  void deregister(const Region& region) override;
+  Downgrade explain(int errno_value) const override;
+  std::byte* send_slot() override { return pool_->send_slot(sends_); }
+  int post_send(std::size_t bytes) override;
+  int post_write(Bytes source, const Region& region, RemoteBuffer target) override;
+  FabricEvent poll() override;
+  int repost_receive() override;
+  void fence() override;
+  void arm() override;
+  std::array<int, 2> descriptors() const override { return {completions_->fd, cm_channel_->fd}; }
+  void woken() override;
+
+ private:
+  QueuePair() = default;
+  Attempt<> make_queues(const Geometry& geometry);
+  int post(ibv_send_wr request, Bytes source, std::uint32_t key);
+  FabricEvent failure(std::string text);
+
+  CmChannel cm_channel_;
+  CmId id_;
+  verbs::Pd pd_;
+  verbs::CompletionChannel completions_;
+  verbs::Cq cq_;
+  std::unique_ptr<SlotPool> pool_;
+  std::uint64_t max_region_bytes_ = 0;
+  std::uint32_t max_inline_bytes_ = 0;
+
+  // Slots are used in turn, so counts say which is next.
+  std::uint64_t sends_ = 0;
+  std::uint64_t receives_posted_ = 0;
+  std::array<ibv_wc, 16> batch_{};
+  std::span<const ibv_wc> unread_;
+  bool armed_ = false;
+  std::string failure_;
+};
+
+}  // namespace verbena::transfer

@@ -1,0 +1,101 @@
+#include "transfer/verbs/rendezvous.hpp"
+
+#include <cerrno>
+
+#include "transfer/protocol/proof.hpp"
+#include "transfer/verbs/rails.hpp"
+
+namespace verbena::transfer {
+namespace {
+
+// 7 means for ever on Soft-RoCE, where ibv_destroy_qp then blocks until the link is back.
+constexpr std::uint8_t kLinkRetries = 6;
+// The wait for an event has its own, earlier deadline.
+constexpr int kResolveTimeoutMs = 30'000;
+
+Attempt<> set_traffic_class(rdma_cm_id* id, std::optional<std::uint8_t> traffic_class) {
+  if (traffic_class && rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1) != 0) {
+    return fail_errno("setting the traffic class");
+  }
+  return {};
+}
+
+// Each try lasts 4.096 us times a power of two. iWARP has no such setting, so a refusal is passed over.
+void set_link_timeout(rdma_cm_id* id, std::chrono::nanoseconds timeout) {
+  const auto units = static_cast<std::uint64_t>(timeout.count()) / 4096 / (kLinkRetries + 1);
+  auto exponent =
+      static_cast<std::uint8_t>(std::clamp<int>(static_cast<int>(std::bit_width(units)) - 1, 8, 24));
+  rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, 1);
+}
+
+rdma_conn_param connection_parameters(const Rendezvous& rendezvous) {
+  return {.private_data = rendezvous.own_token.data(),
+          .private_data_len = sizeof rendezvous.own_token,
+          .retry_count = kLinkRetries,
+          .rnr_retry_count = kLinkRetries};
+}
+
+// Requests without the token are rejected, and leave the listener waiting for the right one.
+Attempt<CmId> next_rightful_request(rdma_event_channel* channel, const Rendezvous& rendezvous) {
+  for (;;) {
+    VERBENA_ASSIGN(const CmEvent event,
+                   expect_cm_event(channel, RDMA_CM_EVENT_CONNECT_REQUEST,
+                                   "waiting for the client's queue pair", rendezvous.await));
+    CmId id(event.id);
+    if (presents(bytes_of(event.private_data), rendezvous.peer_token)) return id;
+    rdma_reject(id.get(), nullptr, 0);
+  }
+}
+
+}  // namespace
+
+Attempt<std::uint16_t> listen_for_queue_pair(QueuePair& pair, std::optional<std::uint8_t> traffic_class) {
+  VERBENA_TRY(set_traffic_class(pair.id(), traffic_class));
+  if (rdma_listen(pair.id(), 8) != 0) return fail_errno("rdma_listen");
+  return ntohs(rdma_get_src_port(pair.id()));
+}
+
+Attempt<> accept_queue_pair(QueuePair& pair, const Rendezvous& rendezvous) {
+  VERBENA_ASSIGN(CmId id, next_rightful_request(pair.cm_channel(), rendezvous));
+  pair.replace_id(std::move(id));  // which ends the listener, and with it the token's use
+  set_link_timeout(pair.id(), rendezvous.link_timeout);
+  VERBENA_TRY(pair.create());
+  rdma_conn_param parameters = connection_parameters(rendezvous);
+  if (rdma_accept(pair.id(), &parameters) != 0) return fail_errno("rdma_accept");
+  VERBENA_TRY(expect_cm_event(pair.cm_channel(), RDMA_CM_EVENT_ESTABLISHED,
+                              "accepting the client's queue pair", rendezvous.await));
+  return {};
+}
+
+Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendezvous& rendezvous) {
+  const std::string doing = "reaching " + server.ip() + " by RDMA";
+  const auto expect = [&](int status, rdma_cm_event_type type) -> Attempt<CmEvent> {
+    if (status != 0) return fail_errno(doing);
+    return expect_cm_event(pair.cm_channel(), type, doing, rendezvous.await);
+  };
+  VERBENA_TRY(set_traffic_class(pair.id(), rendezvous.traffic_class));
+  set_link_timeout(pair.id(), rendezvous.link_timeout);
+  VERBENA_TRY(expect(rdma_resolve_addr(pair.id(), nullptr, server.get(), kResolveTimeoutMs),
+                     RDMA_CM_EVENT_ADDR_RESOLVED));
+  VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kResolveTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
+  VERBENA_TRY(pair.create());
+  rdma_conn_param parameters = connection_parameters(rendezvous);
+  VERBENA_ASSIGN(const CmEvent event,
+                 expect(rdma_connect(pair.id(), &parameters), RDMA_CM_EVENT_ESTABLISHED));
+  if (presents(bytes_of(event.private_data), rendezvous.peer_token)) return {};
+  return fail(verbena::Error{Cause::denied, doing + ": another program answered", ECONNREFUSED});
+}
+
+unsigned describe_path(const QueuePair& pair, Rail& rail) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (ibv_query_qp(pair.id()->qp, &attributes, IBV_QP_AV | IBV_QP_PATH_MTU, &unused) != 0) return 0;
+  ibv_gid_entry entry{};
+  if (attributes.ah_attr.is_global != 0 &&
+      ibv_query_gid_ex(pair.id()->verbs, rail.port, attributes.ah_attr.grh.sgid_index, &entry, 0) == 0) {
+    describe_gid(rail, entry);
+  }
+  return mtu_in_bytes(attributes.path_mtu);
+}
+
+}  // namespace verbena::transfer

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "os/verbs.hpp"
+#include "transfer/protocol/records.hpp"
+#include "transfer/verbs/limits.hpp"
+
+namespace verbena::transfer {
+
+// The buffers that frames are sent from and received into, registered once at set-up.
+class SlotPool {
+ public:
+  // From the largest that leaves room for fragments under the memlock limit, down to the least that works.
+  static std::vector<Geometry> geometries_to_try();
+  static Attempt<std::unique_ptr<SlotPool>> make(ibv_pd* pd, const Geometry& geometry);
+  SlotPool(const SlotPool&) = delete;
+  SlotPool& operator=(const SlotPool&) = delete;
+  ~SlotPool();
+
+  const Geometry& geometry() const { return geometry_; }
+  std::uint32_t key() const { return region_->lkey; }
+  // The slot of the frame with that number.
+  std::byte* receive_slot(std::uint64_t number) const { return slot(number % geometry_.receive_slots); }
+  std::byte* send_slot(std::uint64_t number) const {
+    return slot(geometry_.receive_slots + number % geometry_.send_slots);
+  }
+
+ private:
+  explicit SlotPool(const Geometry& geometry);
+  std::byte* slot(std::uint64_t index) const { return memory_.get() + index * geometry_.slot_bytes; }
+
+  Geometry geometry_;
+  std::unique_ptr<std::byte, verbs::Destroyer<::free>> memory_;
+  verbs::Mr region_;
+};
+
+}  // namespace verbena::transfer
