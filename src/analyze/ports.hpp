@@ -22,7 +22,7 @@ bool is_meant_to_work(const Port& port);
 // The mlx5 of mlx5_core, the bnxt of bnxt_en and bnxt_re, the irdma of ice.
 std::string driver_family(std::string_view driver);
 
-// What could not be read, and ports that are meant to work and do not.
+// Devices that hang and ports that are meant to work and do not; then single values that could not be read.
 std::vector<Problem> find_problems(const Snapshot& snapshot);
 
 }  // namespace verbena

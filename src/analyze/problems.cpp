@@ -65,11 +65,11 @@ std::optional<std::string> link_problem(const Port& port) {
     return "down" + (port.physical_state ? " (" + *port.physical_state + ")" : "") +
            ", though it is set up for use";
   }
-  return fmt::format("stuck in {}: the link is up, but no subnet manager has activated it",
+  return fmt::format("stuck in {}: no subnet manager has activated it",
                      to_string(*port.state));
 }
 
-void add_port_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {
+void add_link_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {
   const std::string subject = port_name(device, port);
   if (auto message = link_problem(port)) problems.push_back({subject, std::move(*message)});
   if (port.bond) {
@@ -79,6 +79,10 @@ void add_port_problems(const Device& device, const Port& port, std::vector<Probl
           {subject, fmt::format("{} of {} has no link", member.netdev.name, port.bond->netdev.name)});
     }
   }
+  }
+
+void add_port_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {
+  const std::string subject = port_name(device, port);
   UnknownValues unknown(device.failure);
   unknown.add_all(port);
   for (const Error& failure : port.counters.failures) unknown.add("counters", failure);
@@ -93,7 +97,7 @@ void add_port_problems(const Device& device, const Port& port, std::vector<Probl
 }
 
 void add_device_problems(const Device& device, std::vector<Problem>& problems) {
-  if (device.failure) problems.push_back({device.name, device.failure->text()});
+  
   UnknownValues unknown(device.failure);
   const auto field = [&unknown](std::string_view name, const auto& member) {
     if (name != "ports") unknown.add_all(member, name);
@@ -107,6 +111,10 @@ void add_device_problems(const Device& device, std::vector<Problem>& problems) {
 
 std::vector<Problem> find_problems(const Snapshot& snapshot) {
   std::vector<Problem> problems = snapshot.discovery_problems;
+  for (const Device& device : snapshot.devices) {
+    if (device.failure) problems.push_back({device.name, device.failure->text()});
+    for (const Port& port : device.ports) add_link_problems(device, port, problems);
+  }
   for (const Device& device : snapshot.devices) add_device_problems(device, problems);
   const std::optional<Error> nothing_told;
   UnknownValues unknown(nothing_told);

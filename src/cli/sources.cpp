@@ -44,36 +44,24 @@ Result<Root> open_root(const std::string& folder) {
   return root;
 }
 
-Result<Snapshot> replay(const std::string& path, const DeviceFilter& filter) {
-  VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path));
-  std::erase_if(snapshot.devices, [&](const Device& device) { return !filter.allows(device.name); });
-  if (snapshot.resources && filter != DeviceFilter()) {
-    auto resources = std::make_shared<ResourceSet>(*snapshot.resources);
-    std::erase_if(resources->devices,
-                  [&](const DeviceResources& device) { return !filter.allows(device.name); });
-    snapshot.resources = std::move(resources);
-  }
-  return snapshot;
-}
-
 }  // namespace
 
-std::vector<Option> collect_option_list() {
+std::vector<Option> filter_option_list() {
   return {
+      {.name = "--device", .value = "GLOB", .help = "Only these devices; may be repeated", .repeatable = true},
+      {.name = "--exclude", .value = "GLOB", .help = "Never read these devices; may be repeated", .repeatable = true},
+      {"--config", "FILE", "Take settings from a TOML file"},
+  };
+}
+
+std::vector<Option> collect_option_list() {
+  const std::vector<Option> where{
       {"--root", "DIR", "Read only the files under DIR (sys, proc, dev, etc, var), not the running kernel"},
       {"--host-root", "DIR", "Read the files under DIR and the running kernel, as from a container"},
       {"--npu-tools", "DIR", "Take Ascend's npu-smi and hccn_tool from DIR"},
-      {.name = "--device",
-       .value = "GLOB",
-       .help = "Only these devices; may be repeated",
-       .repeatable = true},
-      {.name = "--exclude",
-       .value = "GLOB",
-       .help = "Never read these devices; may be repeated",
-       .repeatable = true},
       {"--timeout", "DURATION", "How long to wait for one device (default 5s)"},
-      {"--config", "FILE", "Take settings from a TOML file"},
   };
+  return where + filter_option_list();
 }
 
 std::vector<Option> source_option_list() {
@@ -102,11 +90,23 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
   return options;
 }
 
+Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter) {
+  VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path));
+  std::erase_if(snapshot.devices, [&](const Device& device) { return !filter.allows(device.name); });
+  if (snapshot.resources && filter != DeviceFilter()) {
+    auto resources = std::make_shared<ResourceSet>(*snapshot.resources);
+    std::erase_if(resources->devices,
+                  [&](const DeviceResources& device) { return !filter.allows(device.name); });
+    snapshot.resources = std::move(resources);
+  }
+  return snapshot;
+}
+
 Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window) {
   VERBENA_ASSIGN(const CollectOptions options, collect_options(arguments));
   VERBENA_ASSIGN(const Duration window,
                  arguments.duration("--window", options.use_kernel ? live_window : Duration()));
-  if (const auto path = arguments.text("--from")) return replay(*path, options.filter);
+  if (const auto path = arguments.text("--from")) return replay_snapshot(*path, options.filter);
   if (arguments.has("--core")) return read_core(arguments, options.filter);
   return collect_once(options, parts, window);
 }

@@ -10,7 +10,9 @@ namespace verbena {
 
 struct Config;
 
-// --root, --host-root, --npu-tools, --device, --exclude, --timeout and --config: for a command that keeps
+// --device, --exclude and --config.
+std::vector<Option> filter_option_list();
+// Those, with --root, --host-root, --npu-tools and --timeout: for a command that keeps
 // reading.
 std::vector<Option> collect_option_list();
 // Those, with --from and --window: for a command that reads once.
@@ -25,6 +27,9 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 // The snapshot that the source options name. `live_window` is --window's default on a live host; elsewhere
 // that is 0.
 Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window = {});
+
+// A saved snapshot, without the devices that `filter` leaves out.
+Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter);
 
 // The snapshot of the dump that --core names.
 Result<Snapshot> read_core(const Arguments& arguments, const DeviceFilter& filter);

@@ -239,6 +239,21 @@ std::string holder_table(const Accounts& accounts, const Style& style) {
   return "\n" + table.render(style) + (shown < owners.size() ? more : "");
 }
 
+// One line for a fault that several subjects share: "mlx5_0/1 +7".
+std::vector<Problem> merged_problems(const std::vector<Problem>& problems) {
+  constexpr std::size_t kNamed = 2;
+  std::map<std::string_view, std::vector<std::string>> subjects;
+  for (const Problem& problem : problems) subjects[problem.message].push_back(problem.subject);
+  std::vector<Problem> merged;
+  for (const Problem& problem : problems) {
+    const auto entry = subjects.extract(problem.message);
+    if (!entry) continue;
+    const std::vector<std::string>& all = entry.mapped();
+    merged.push_back({all.size() <= kNamed ? join(all, " ") : fmt::format("{} +{}", all[0], all.size() - 1), problem.message});
+  }
+  return merged;
+}
+
 }  // namespace
 
 std::string render_status(const Snapshot& snapshot, const Style& style, std::size_t width) {
@@ -258,7 +273,7 @@ std::string render_status(const Snapshot& snapshot, const Style& style, std::siz
   }
   const auto used = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
   const std::size_t room = std::max(kLeastProblemLines, kScreenLines - std::min(used, kScreenLines));
-  return text + render_problems(status_problems(snapshot, accounts), style, room);
+  return text + render_problems(merged_problems(status_problems(snapshot, accounts)), style, room);
 }
 
 }  // namespace verbena

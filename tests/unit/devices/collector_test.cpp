@@ -1,0 +1,100 @@
+#include "collect/collector.hpp"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "os/files.hpp"
+#include "verbena/node.hpp"
+
+namespace verbena {
+namespace {
+
+namespace fs = std::filesystem;
+
+class CollectorTest : public testing::Test {
+ protected:
+  CollectorTest() {
+    mkdtemp(root_.data());
+    put("hca0/node_guid", "0200:5eff:fe00:0001");
+    put("hca0/ports/1/state", "4: ACTIVE");
+    put("hca0/ports/1/counters/port_xmit_data", "10");
+  }
+  ~CollectorTest() override { fs::remove_all(root_); }
+
+  fs::path path(const std::string& name) const { return root_ + "/sys/class/infiniband/" + name; }
+  void put(const std::string& name, const std::string& text) const {
+    fs::create_directories(path(name).parent_path());
+    ASSERT_TRUE(write_file_atomically(path(name), text + "\n"));
+  }
+  CollectOptions options(bool repeated) const { return {.root = Root(root_), .use_kernel = false, .repeated = repeated}; }
+  static Snapshot sample(Collector& collector, Parts parts = Parts::counters) {
+    collector.start(parts);
+    collector.wait();
+    return collector.snapshot();
+  }
+  static Reading<std::uint64_t> words(const CounterSample& counters) { return counters.find("counters/port_xmit_data")->value; }
+
+  std::string root_ = fs::temp_directory_path() / "verbena-XXXXXX";
+};
+
+TEST_F(CollectorTest, KeepsTheSampleBefore) {
+  Collector collector(options(true));
+  EXPECT_FALSE(sample(collector).devices.at(0).ports.at(0).earlier);
+  for (const std::uint64_t value : {11, 12, 13}) {
+    put("hca0/ports/1/counters/port_xmit_data", std::to_string(value));
+    const Port port = sample(collector).devices.at(0).ports.at(0);
+    EXPECT_TRUE(words(port.counters).is(value));
+    EXPECT_TRUE(words(*port.earlier).is(value - 1));
+  }
+}
+
+TEST_F(CollectorTest, ARenamedDeviceKeepsItsKey) {
+  Collector collector(options(true));
+  const std::string key = sample(collector).devices.at(0).key;
+  fs::rename(path("hca0"), path("ibp1s0"));
+  const Snapshot snapshot = sample(collector);
+  ASSERT_EQ(snapshot.devices.size(), 1U);
+  EXPECT_EQ(snapshot.devices[0].name, "ibp1s0");
+  EXPECT_EQ(snapshot.devices[0].key, key);
+}
+
+TEST_F(CollectorTest, ARepeatedGuidIsNoKey) {
+  put("hca1/node_guid", "0200:5eff:fe00:0001");
+  const Snapshot snapshot = collect_once(options(false), Parts::devices, {});
+  EXPECT_EQ(snapshot.devices.at(0).key, "name:hca0");
+  EXPECT_EQ(snapshot.devices.at(1).key, "name:hca1");
+}
+
+TEST_F(CollectorTest, AOneShotTellsOfADeviceThatWent) {
+  Collector collector(options(false));
+  sample(collector);
+  fs::remove_all(path("hca0"));
+  const Device device = sample(collector).devices.at(0);
+  EXPECT_EQ(device.failure->cause, Cause::gone);
+  EXPECT_EQ(device.ports.at(0).state.error().cause, Cause::gone);
+  EXPECT_FALSE(words(device.ports.at(0).counters));
+}
+
+TEST_F(CollectorTest, BacksOffFromAFailingCounterAndComesBack) {
+  put("hca0/ports/1/counters/port_xmit_data", "N/A (no PMA)");
+  Collector collector(options(true));
+  for (int i = 0; i < 20; ++i) sample(collector);
+  put("hca0/ports/1/counters/port_xmit_data", "7");
+  int unknown = 0;
+  while (unknown < 100 && !words(sample(collector).devices.at(0).ports.at(0).counters)) ++unknown;
+  EXPECT_THAT(unknown, testing::AllOf(testing::Gt(0), testing::Le(64)));
+}
+
+TEST_F(CollectorTest, ThePublicApiReadsATree) {
+  const node::Report report = node::read({.root = root_, .use_kernel = false, .window = std::chrono::milliseconds(1)});
+  const node::Port& port = report.devices.at(0).ports.at(0);
+  EXPECT_EQ(port.state, "active");
+  EXPECT_EQ(port.rate_gbps, std::nullopt);
+  EXPECT_EQ(port.counters.at("transmit_bytes"), 40U);
+  EXPECT_EQ(port.rates.at("transmit_bytes"), 0);
+  EXPECT_EQ(node::read({.root = root_ + "/none"}).problems.size(), 1U);
+}
+
+}  // namespace
+}  // namespace verbena
