@@ -65,8 +65,7 @@ std::optional<std::string> link_problem(const Port& port) {
     return "down" + (port.physical_state ? " (" + *port.physical_state + ")" : "") +
            ", though it is set up for use";
   }
-  return fmt::format("stuck in {}: no subnet manager has activated it",
-                     to_string(*port.state));
+  return fmt::format("stuck in {}: no subnet manager has activated it", to_string(*port.state));
 }
 
 void add_link_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {
@@ -79,7 +78,7 @@ void add_link_problems(const Device& device, const Port& port, std::vector<Probl
           {subject, fmt::format("{} of {} has no link", member.netdev.name, port.bond->netdev.name)});
     }
   }
-  }
+}
 
 void add_port_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {
   const std::string subject = port_name(device, port);
@@ -97,7 +96,6 @@ void add_port_problems(const Device& device, const Port& port, std::vector<Probl
 }
 
 void add_device_problems(const Device& device, std::vector<Problem>& problems) {
-  
   UnknownValues unknown(device.failure);
   const auto field = [&unknown](std::string_view name, const auto& member) {
     if (name != "ports") unknown.add_all(member, name);

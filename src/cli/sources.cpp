@@ -48,8 +48,14 @@ Result<Root> open_root(const std::string& folder) {
 
 std::vector<Option> filter_option_list() {
   return {
-      {.name = "--device", .value = "GLOB", .help = "Only these devices; may be repeated", .repeatable = true},
-      {.name = "--exclude", .value = "GLOB", .help = "Never read these devices; may be repeated", .repeatable = true},
+      {.name = "--device",
+       .value = "GLOB",
+       .help = "Only these devices; may be repeated",
+       .repeatable = true},
+      {.name = "--exclude",
+       .value = "GLOB",
+       .help = "Never read these devices; may be repeated",
+       .repeatable = true},
       {"--config", "FILE", "Take settings from a TOML file"},
   };
 }

@@ -26,7 +26,9 @@ Port public_port(const verbena::Port& port) {
 }
 
 Owner public_owner(const OwnerTotal& total) {
-  Owner result{.command = total.owner.command.optional(), .job = total.job, .mr_bytes = total.tally.mr_bytes.optional()};
+  Owner result{.command = total.owner.command.optional(),
+               .job = total.job,
+               .mr_bytes = total.tally.mr_bytes.optional()};
   if (total.owner.kind == OwnerKind::process) result.pid = total.owner.pid;
   if (total.owner.kind == OwnerKind::kernel) result.module = total.owner.module;
   for (const ResourceKind kind : kResourceKinds) {
@@ -51,15 +53,19 @@ Device public_device(const verbena::Device& device, const DeviceAccount* held) {
 }  // namespace
 
 Report read(const Options& options) {
-  const CollectOptions source{Root(options.root), options.use_kernel, {options.devices, options.exclude}, options.timeout};
+  const CollectOptions source{
+      Root(options.root), options.use_kernel, {options.devices, options.exclude}, options.timeout};
   if (const auto top = source.root.list("/"); !top) return {.problems = {{options.root, top.error().text()}}};
-  const Parts parts = Parts::devices | Parts::resource_counts | (options.owners ? Parts::owners : Parts::none);
+  const Parts parts =
+      Parts::devices | Parts::resource_counts | (options.owners ? Parts::owners : Parts::none);
   const Snapshot snapshot = collect_once(source, parts, options.window);
   const Accounts accounts = account(snapshot);
   Report report;
-  for (const verbena::Device& device : snapshot.devices) report.devices.push_back(public_device(device, accounts.find_device(device.name)));
+  for (const verbena::Device& device : snapshot.devices)
+    report.devices.push_back(public_device(device, accounts.find_device(device.name)));
   for (const auto& problems : {find_problems(snapshot), accounts.problems}) {
-    for (const verbena::Problem& problem : problems) report.problems.push_back({problem.subject, problem.message});
+    for (const verbena::Problem& problem : problems)
+      report.problems.push_back({problem.subject, problem.message});
   }
   return report;
 }

@@ -10,7 +10,9 @@
 namespace verbena {
 namespace {
 
-bool are_known_to_differ(const Reading<std::string>& a, const Reading<std::string>& b) { return a && b && *a != *b; }
+bool are_known_to_differ(const Reading<std::string>& a, const Reading<std::string>& b) {
+  return a && b && *a != *b;
+}
 
 class Comparison {
  public:
@@ -33,27 +35,33 @@ class Comparison {
 
   std::optional<std::string> counter_obstacle(bool same_boot) const {
     if (!same_boot) return "the snapshots are of different hosts or boots";
-    if (is_timed() && after_.monotonic < before_.monotonic) return "the second snapshot is the older; swap them";
+    if (is_timed() && after_.monotonic < before_.monotonic)
+      return "the second snapshot is the older; swap them";
     return std::nullopt;
   }
 
   // With `whole` false, a fact that one side lacks may only not have been read.
-  void compare_facts(const std::string& subject, const std::vector<Attribute>& old, const std::vector<Attribute>& now, bool whole) {
+  void compare_facts(const std::string& subject, const std::vector<Attribute>& old,
+                     const std::vector<Attribute>& now, bool whole) {
     const Reading<std::string> none = std::string("none");
     for (const Attribute& fact : now) {
       const Attribute* was = find_attribute(old, fact.name);
       if (was == nullptr) {
         if (whole && fact.value) diff_.changes.push_back({subject, fact.name, none, fact.value});
-      } else if (was->value.optional() != fact.value.optional() && was_asked(was->value) && was_asked(fact.value)) {
+      } else if (was->value.optional() != fact.value.optional() && was_asked(was->value) &&
+                 was_asked(fact.value)) {
         diff_.changes.push_back({subject, fact.name, was->value, fact.value});
       }
     }
     for (const Attribute& fact : old) {
-      if (whole && fact.value && find_attribute(now, fact.name) == nullptr) diff_.changes.push_back({subject, fact.name, fact.value, none});
+      if (whole && fact.value && find_attribute(now, fact.name) == nullptr)
+        diff_.changes.push_back({subject, fact.name, fact.value, none});
     }
   }
 
-  static bool was_asked(const Reading<std::string>& value) { return value || value.error().cause != Cause::not_read; }
+  static bool was_asked(const Reading<std::string>& value) {
+    return value || value.error().cause != Cause::not_read;
+  }
 
   // For each later device, its earlier self or null.
   std::vector<const Device*> match_devices() const {
@@ -65,7 +73,8 @@ class Comparison {
         if (!taken.contains(&device) && !(device.*identity).empty()) free[device.*identity] = &device;
       }
       for (std::size_t i = 0; i < matches.size(); ++i) {
-        const auto found = matches[i] == nullptr ? free.extract(after_.devices[i].*identity) : decltype(free)::node_type();
+        const auto found =
+            matches[i] == nullptr ? free.extract(after_.devices[i].*identity) : decltype(free)::node_type();
         if (found) taken.insert(matches[i] = found.mapped());
       }
     }
@@ -101,23 +110,29 @@ class Comparison {
     for (const Port& port : now.ports) {
       const Port* was = old.find_port(port.number);
       if (was == nullptr) continue;
-      compare_facts(port_name(now, port), state_facts(*was), state_facts(port), whole && was->gids.known() == port.gids.known());
-      if (with_counters) movement.ports.push_back(compare_counters(port_name(now, port), was->counters, port));
+      compare_facts(port_name(now, port), state_facts(*was), state_facts(port),
+                    whole && was->gids.known() == port.gids.known());
+      if (with_counters)
+        movement.ports.push_back(compare_counters(port_name(now, port), was->counters, port));
     }
     if (with_counters) diff_.devices.push_back(std::move(movement));
   }
 
   PortMovement compare_counters(const std::string& subject, CounterSample earlier, const Port& port) {
-    // When a tree of files was read says nothing of when it was copied, so it bounds no change and gives no rate.
+    // When a tree of files was read says nothing of when it was copied, so it bounds no change and gives no
+    // rate.
     if (!is_timed()) earlier.time = port.counters.time - std::chrono::years(10);
     // A snapshot against itself has an interval of no length, in which nothing moved.
     if (earlier.time == port.counters.time) earlier.time -= Duration(1);
-    PortMovement movement{port.number, PortCounters(port.counters, &earlier).all(), raw_trends(port.counters, &earlier)};
+    PortMovement movement{port.number, PortCounters(port.counters, &earlier).all(),
+                          raw_trends(port.counters, &earlier)};
     std::erase_if(movement.raw, [](const RawTrend& trend) { return !trend.change || *trend.change == 0; });
     std::map<std::string, std::vector<std::string>> by_reason;
     for (CommonTrend& trend : movement.common) {
       if (!is_timed()) trend.per_second = Error{Cause::unsupported, "files have no time"};
-      if (trend.change.failed()) by_reason[trend.total ? trend.change.error().text() : "it could not be read"].push_back(trend.label());
+      if (trend.change.failed())
+        by_reason[trend.total ? trend.change.error().text() : "it could not be read"].push_back(
+            trend.label());
     }
     for (const auto& [reason, names] : by_reason) {
       diff_.problems.push_back({subject, "change unknown (" + reason + "): " + join(names, ", ")});
@@ -128,7 +143,8 @@ class Comparison {
   void compare_holdings(bool same_boot) {
     if (before_.resources && after_.resources) {
       diff_.resources = compare_resources(*before_.resources, *after_.resources, same_boot);
-      diff_.problems.insert(diff_.problems.end(), diff_.resources.problems.begin(), diff_.resources.problems.end());
+      diff_.problems.insert(diff_.problems.end(), diff_.resources.problems.begin(),
+                            diff_.resources.problems.end());
     } else if (before_.resources || after_.resources) {
       diff_.problems.push_back({"resources", "not compared: only one snapshot has them"});
     }
@@ -141,6 +157,8 @@ class Comparison {
 
 }  // namespace
 
-SnapshotDiff diff_snapshots(const Snapshot& before, const Snapshot& after) { return Comparison(before, after).run(); }
+SnapshotDiff diff_snapshots(const Snapshot& before, const Snapshot& after) {
+  return Comparison(before, after).run();
+}
 
 }  // namespace verbena

@@ -38,26 +38,32 @@ void add_netdev_state(const Netdev& netdev, std::vector<Attribute>& facts) {
 }
 
 void add_gid_state(const Reading<std::vector<Gid>>& gids, std::vector<Attribute>& facts) {
-  facts.push_back({"gids", gids.map([](const std::vector<Gid>& table) { return std::to_string(table.size()); })});
+  facts.push_back(
+      {"gids", gids.map([](const std::vector<Gid>& table) { return std::to_string(table.size()); })});
   for (const Gid& gid : gids ? *gids : std::vector<Gid>()) {
-    facts.push_back({fmt::format("gid {}", gid.index),
-                     gid.address() + (gid.type ? " " + *as_text(gid.type) : "") + (gid.netdev ? " " + *gid.netdev : "")});
+    facts.push_back(
+        {fmt::format("gid {}", gid.index),
+         gid.address() + (gid.type ? " " + *as_text(gid.type) : "") + (gid.netdev ? " " + *gid.netdev : "")});
   }
 }
 
 }  // namespace
 
 std::vector<Attribute> state_facts(const Host& host) {
-  return {{"hostname", host.hostname},         {"boot_id", host.boot_id},
-          {"kernel", host.kernel},             {"kernel_command_line", host.kernel_command_line},
-          {"distribution", host.distribution}, {"cpus", as_text(host.cpus)},
-          {"rdma_core", host.rdma_core},       {"linux_firmware", host.linux_firmware}};
+  return {{"hostname", host.hostname},
+          {"boot_id", host.boot_id},
+          {"kernel", host.kernel},
+          {"kernel_command_line", host.kernel_command_line},
+          {"distribution", host.distribution},
+          {"cpus", as_text(host.cpus)},
+          {"rdma_core", host.rdma_core},
+          {"linux_firmware", host.linux_firmware}};
 }
 
 std::vector<Attribute> state_facts(const Device& device) {
-  std::vector<Attribute> facts{{"name", device.name},           {"driver", device.driver},
-                               {"firmware", device.firmware},   {"node_guid", device.node_guid},
-                               {"board_id", device.board_id},   {"serial", device.serial}};
+  std::vector<Attribute> facts{{"name", device.name},         {"driver", device.driver},
+                               {"firmware", device.firmware}, {"node_guid", device.node_guid},
+                               {"board_id", device.board_id}, {"serial", device.serial}};
   if (device.pci) {
     facts.push_back({"pci_address", device.pci->link.address});
     facts.push_back({"pci_speed_gts", as_text(device.pci->link.speed_gts)});

@@ -16,13 +16,15 @@ std::string titled(std::string_view title, const Table& table, const Style& styl
 
 Table state_table(const SnapshotDiff& diff) {
   Table table({"SUBJECT", "WHAT", "BEFORE", "AFTER"});
-  for (const StateChange& change : diff.changes) table.add({change.subject, change.field, cell(change.before), cell(change.after)});
+  for (const StateChange& change : diff.changes)
+    table.add({change.subject, change.field, cell(change.before), cell(change.after)});
   return table;
 }
 
 Cell average_cell(const CommonTrend& trend) {
   if (!trend.per_second) return {};
-  return trend.counter->unit == CounterUnit::bytes ? format_bit_rate(*trend.per_second) : format_count(*trend.per_second) + "/s";
+  return trend.counter->unit == CounterUnit::bytes ? format_bit_rate(*trend.per_second)
+                                                   : format_count(*trend.per_second) + "/s";
 }
 
 Table counter_table(const SnapshotDiff& diff, bool verbose) {
@@ -32,8 +34,12 @@ Table counter_table(const SnapshotDiff& diff, bool verbose) {
       const std::string name = fmt::format("{}/{}", device.name, port.number);
       for (const CommonTrend& trend : port.common) {
         if (!trend.change || *trend.change == 0) continue;
-        const bool bad = trend.counter->group == CounterGroup::error || trend.counter->group == CounterGroup::link;
-        table.add({name, {trend.label(), bad ? Tone::bad : Tone::plain}, "+" + format_amount(trend.counter->unit, *trend.change), average_cell(trend)});
+        const bool bad =
+            trend.counter->group == CounterGroup::error || trend.counter->group == CounterGroup::link;
+        table.add({name,
+                   {trend.label(), bad ? Tone::bad : Tone::plain},
+                   "+" + format_amount(trend.counter->unit, *trend.change),
+                   average_cell(trend)});
       }
       for (const RawTrend& trend : port.raw) {
         if (verbose) table.add({name, {trend.name, Tone::dim}, fmt::format("+{}", *trend.change)});
@@ -54,12 +60,13 @@ void write_port_movement(JsonWriter& json, const PortMovement& port) {
 }  // namespace
 
 std::string render_diff(const SnapshotDiff& diff, const Style& style, bool verbose) {
-  const std::string body = titled("State", state_table(diff), style) + titled("Counters", counter_table(diff, verbose), style) +
+  const std::string body = titled("State", state_table(diff), style) +
+                           titled("Counters", counter_table(diff, verbose), style) +
                            render_resource_changes(diff.resources, style);
   const std::string span = format_duration(std::chrono::abs(diff.elapsed));
   const char* nothing = diff.problems.empty() ? "No changes" : "No known changes";
-  return fmt::format("{} in {}{}\n", body.empty() ? nothing : "Changes", span, body.empty() ? "." : ":") + body +
-         render_problems(diff.problems, style);
+  return fmt::format("{} in {}{}\n", body.empty() ? nothing : "Changes", span, body.empty() ? "." : ":") +
+         body + render_problems(diff.problems, style);
 }
 
 std::string render_diff_json(const SnapshotDiff& diff) {

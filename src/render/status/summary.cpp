@@ -249,7 +249,8 @@ std::vector<Problem> merged_problems(const std::vector<Problem>& problems) {
     const auto entry = subjects.extract(problem.message);
     if (!entry) continue;
     const std::vector<std::string>& all = entry.mapped();
-    merged.push_back({all.size() <= kNamed ? join(all, " ") : fmt::format("{} +{}", all[0], all.size() - 1), problem.message});
+    merged.push_back({all.size() <= kNamed ? join(all, " ") : fmt::format("{} +{}", all[0], all.size() - 1),
+                      problem.message});
   }
   return merged;
 }

@@ -50,12 +50,14 @@ TEST(Counters, EachDriversBytesTakeTheCommonName) {
 }
 
 TEST(Counters, APartialSumIsNoTotal) {
-  const RawValues values{{"hw_counters/ip4OutOctets", 30}, {"hw_counters/ip6OutOctets", Error{Cause::failed}}};
+  const RawValues values{{"hw_counters/ip4OutOctets", 30},
+                         {"hw_counters/ip6OutOctets", Error{Cause::failed}}};
   EXPECT_TRUE(trend_of("transmit_bytes", values, values).total.failed());
 }
 
 TEST(Counters, AFailedSourceDoesNotGiveWayToAnother) {
-  EXPECT_FALSE(trend_of("transmit_bytes", {}, {{kWords, Error{Cause::failed}}, {"hw_counters/tx_bytes", 40}}).total);
+  EXPECT_FALSE(
+      trend_of("transmit_bytes", {}, {{kWords, Error{Cause::failed}}, {"hw_counters/tx_bytes", 40}}).total);
 }
 
 TEST(Counters, AWrapIsCountedThrough) {
@@ -63,14 +65,18 @@ TEST(Counters, AWrapIsCountedThrough) {
   EXPECT_TRUE(trend_of("received_write_requests", {{kWrites, kTop32 - 299'999'999}, {kPackets, 0}},
                        {{kWrites, 0}, {kPackets, 400'000'000}})
                   .change.is(300'000'000U));
-  EXPECT_TRUE(trend_of("transmit_bytes", {{"hw_counters/tx_bytes", UINT64_MAX}}, {{"hw_counters/tx_bytes", 1}}).change.is(2U));
+  EXPECT_TRUE(
+      trend_of("transmit_bytes", {{"hw_counters/tx_bytes", UINT64_MAX}}, {{"hw_counters/tx_bytes", 1}})
+          .change.is(2U));
 }
 
 TEST(Counters, AResetIsNotAWrap) {
   EXPECT_FALSE(trend_of("transmit_bytes", {{kWords, 5000}}, {{kWords, 10}}).per_second);
   EXPECT_FALSE(trend_of("received_write_requests", {{kWrites, 5000}}, {{kWrites, 10}}).per_second);
   // High enough to be a wrap, but too few packets passed, or a sibling fell too.
-  EXPECT_FALSE(trend_of("received_write_requests", {{kWrites, 3'800'000'000}, {kPackets, 7}}, {{kWrites, 0}, {kPackets, 9}}).per_second);
+  EXPECT_FALSE(trend_of("received_write_requests", {{kWrites, 3'800'000'000}, {kPackets, 7}},
+                        {{kWrites, 0}, {kPackets, 9}})
+                   .per_second);
   EXPECT_FALSE(trend_of("received_write_requests", {{kWrites, kTop32 - 5}, {"hw_counters/out_of_buffer", 9}},
                         {{kWrites, 0}, {"hw_counters/out_of_buffer", 0}})
                    .per_second);
@@ -88,7 +94,8 @@ TEST(Counters, AJumpBeyondTheLinkIsNoSpike) {
 }
 
 TEST(Counters, AFlatMaximumIsSaturationNotHealth) {
-  const RawValues values{{"counters/link_downed", 255}, {"counters/symbol_error", 65535}, {"counters/port_rcv_errors", 255}};
+  const RawValues values{
+      {"counters/link_downed", 255}, {"counters/symbol_error", 65535}, {"counters/port_rcv_errors", 255}};
   const PortCounters counters(port_between(values, values));
   EXPECT_TRUE(counters.get("link_downed").saturated);
   EXPECT_FALSE(counters.get("link_downed").per_second);
@@ -98,8 +105,10 @@ TEST(Counters, AFlatMaximumIsSaturationNotHealth) {
 
 TEST(Counters, PrioritiesAddUpAndTheLongestPauseCounts) {
   const auto pauses = [](std::uint64_t n) {
-    return RawValues{{"ethtool/rx_prio3_pause", n}, {"ethtool/rx_prio4_pause", n},
-                     {"ethtool/rx_prio3_pause_duration", n * 500'000}, {"ethtool/tx_prio3_pause_duration", n}};
+    return RawValues{{"ethtool/rx_prio3_pause", n},
+                     {"ethtool/rx_prio4_pause", n},
+                     {"ethtool/rx_prio3_pause_duration", n * 500'000},
+                     {"ethtool/tx_prio3_pause_duration", n}};
   };
   const PortCounters counters(port_between(pauses(0), pauses(1)));
   EXPECT_TRUE(counters.get("receive_pause_frames").change.is(2U));
@@ -116,7 +125,9 @@ TEST(Counters, GaugesHaveNoRateAndStrangersStayRaw) {
 }
 
 TEST(Ports, ABondCarriesItsActiveMembers) {
-  const auto member = [](Reading<bool> active) { return BondMember{{.speed_gbps = 200.0}, std::move(active)}; };
+  const auto member = [](Reading<bool> active) {
+    return BondMember{{.speed_gbps = 200.0}, std::move(active)};
+  };
   Port port{.rate_gbps = 200.0, .bond = Bond{.members = {member(true), member(true), member(false)}}};
   EXPECT_TRUE(capacity_gbps(port).is(400.0));
   port.bond->members.push_back(member(Error{Cause::denied}));

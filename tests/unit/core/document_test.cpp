@@ -62,7 +62,8 @@ TEST(JsonWriter, WritesUnknownsAsNull) {
   json.begin_document().field("a", Reading<int>()).field("b", std::nan("")).field("c", "\x1b\xff\"");
   json.begin_array("d").end().field("e", UINT64_MAX);
   EXPECT_EQ(json.finish(),
-            "{\"format\":1,\"a\":null,\"b\":null,\"c\":\"\\u001b\xef\xbf\xbd\\\"\",\"d\":[],\"e\":18446744073709551615}\n");
+            "{\"format\":1,\"a\":null,\"b\":null,\"c\":\"\\u001b\xef\xbf\xbd\\\"\",\"d\":[],\"e\":"
+            "18446744073709551615}\n");
 }
 
 }  // namespace

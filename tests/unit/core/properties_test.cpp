@@ -12,9 +12,11 @@ namespace {
 TEST(CoreProperties, ARateIsNeverNegativeOrBeyondAnyLink) {
   EXPECT_TRUE(rc::check([](std::uint64_t from, std::uint64_t to, std::uint8_t shift) {
     for (const CounterRule& rule : counter_rules()) {
-      const PortCounters counters(port_between({{rule.source, from >> (shift % 64)}}, {{rule.source, to >> (shift % 64)}}));
+      const PortCounters counters(
+          port_between({{rule.source, from >> (shift % 64)}}, {{rule.source, to >> (shift % 64)}}));
       const Reading<double> rate = counters.all().at(0).per_second;
-      if (rate && (*rate < 0 || (rule.common->group == CounterGroup::traffic && *rate > 1e12))) RC_FAIL(rule.source);
+      if (rate && (*rate < 0 || (rule.common->group == CounterGroup::traffic && *rate > 1e12)))
+        RC_FAIL(rule.source);
     }
   }));
 }
@@ -23,22 +25,25 @@ TEST(CoreProperties, ASmallStepIsExactWhereverItWraps) {
   EXPECT_TRUE(rc::check([](std::uint16_t below_top, std::uint16_t step) {
     const std::uint32_t from = UINT32_MAX - below_top;
     const std::uint32_t to = from + step;
-    const PortCounters counters(port_between({{"hw_counters/out_of_sequence", from}}, {{"hw_counters/out_of_sequence", to}}));
+    const PortCounters counters(
+        port_between({{"hw_counters/out_of_sequence", from}}, {{"hw_counters/out_of_sequence", to}}));
     RC_ASSERT(counters.get("out_of_sequence").change.is(step));
   }));
 }
 
 TEST(CoreProperties, AnyBytesAndNumbersOutliveASnapshot) {
-  EXPECT_TRUE(rc::check([](const std::string& name, const std::string& reason, std::uint64_t count, double rate) {
-    Snapshot snapshot;
-    snapshot.devices.push_back({.name = name, .firmware = Error{Cause::denied, reason, 13}});
-    snapshot.devices[0].ports.push_back({.rate_gbps = rate, .counters = sample_at(1, {{"counters/x", count}})});
-    const Device loaded = decode_snapshot(encode_snapshot(snapshot)).value().devices.at(0);
-    RC_ASSERT(loaded.name == name);
-    RC_ASSERT(loaded.firmware == snapshot.devices[0].firmware);
-    RC_ASSERT(loaded.ports.at(0).rate_gbps.is(rate));
-    RC_ASSERT(loaded.ports.at(0).counters.counters.at(0).value.is(count));
-  }));
+  EXPECT_TRUE(
+      rc::check([](const std::string& name, const std::string& reason, std::uint64_t count, double rate) {
+        Snapshot snapshot;
+        snapshot.devices.push_back({.name = name, .firmware = Error{Cause::denied, reason, 13}});
+        snapshot.devices[0].ports.push_back(
+            {.rate_gbps = rate, .counters = sample_at(1, {{"counters/x", count}})});
+        const Device loaded = decode_snapshot(encode_snapshot(snapshot)).value().devices.at(0);
+        RC_ASSERT(loaded.name == name);
+        RC_ASSERT(loaded.firmware == snapshot.devices[0].firmware);
+        RC_ASSERT(loaded.ports.at(0).rate_gbps.is(rate));
+        RC_ASSERT(loaded.ports.at(0).counters.counters.at(0).value.is(count));
+      }));
 }
 
 TEST(CoreProperties, PrintableTextIsValidAndFreeOfControls) {

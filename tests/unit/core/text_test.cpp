@@ -61,8 +61,13 @@ TEST(Text, OrdersNumbersByValue) {
 
 TEST(Text, DecodesFilesAsEditorsSaveThem) {
   using namespace std::string_literals;
-  for (const std::string& saved : {"a\n\xc3\xa9"s, "\xef\xbb\xbf" "a\r\n\xc3\xa9"s, "a\r\xc3\xa9"s,
-                                   "\xff\xfe" "a\0\r\0\n\0\xe9\0"s, "\xfe\xff\0a\0\n\0\xe9"s}) {
+  for (const std::string& saved : {"a\n\xc3\xa9"s,
+                                   "\xef\xbb\xbf"
+                                   "a\r\n\xc3\xa9"s,
+                                   "a\r\xc3\xa9"s,
+                                   "\xff\xfe"
+                                   "a\0\r\0\n\0\xe9\0"s,
+                                   "\xfe\xff\0a\0\n\0\xe9"s}) {
     EXPECT_EQ(decode_text_file(saved), "a\n\xc3\xa9");
   }
 }

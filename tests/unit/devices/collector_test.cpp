@@ -27,13 +27,17 @@ class CollectorTest : public testing::Test {
     fs::create_directories(path(name).parent_path());
     ASSERT_TRUE(write_file_atomically(path(name), text + "\n"));
   }
-  CollectOptions options(bool repeated) const { return {.root = Root(root_), .use_kernel = false, .repeated = repeated}; }
+  CollectOptions options(bool repeated) const {
+    return {.root = Root(root_), .use_kernel = false, .repeated = repeated};
+  }
   static Snapshot sample(Collector& collector, Parts parts = Parts::counters) {
     collector.start(parts);
     collector.wait();
     return collector.snapshot();
   }
-  static Reading<std::uint64_t> words(const CounterSample& counters) { return counters.find("counters/port_xmit_data")->value; }
+  static Reading<std::uint64_t> words(const CounterSample& counters) {
+    return counters.find("counters/port_xmit_data")->value;
+  }
 
   std::string root_ = fs::temp_directory_path() / "verbena-XXXXXX";
 };
@@ -87,7 +91,8 @@ TEST_F(CollectorTest, BacksOffFromAFailingCounterAndComesBack) {
 }
 
 TEST_F(CollectorTest, ThePublicApiReadsATree) {
-  const node::Report report = node::read({.root = root_, .use_kernel = false, .window = std::chrono::milliseconds(1)});
+  const node::Report report =
+      node::read({.root = root_, .use_kernel = false, .window = std::chrono::milliseconds(1)});
   const node::Port& port = report.devices.at(0).ports.at(0);
   EXPECT_EQ(port.state, "active");
   EXPECT_EQ(port.rate_gbps, std::nullopt);

@@ -12,10 +12,12 @@ namespace verbena {
 namespace {
 
 TEST(Ethtool, LeavesOutOnlyTheQueues) {
-  for (const char* name : {"rx12_packets", "ch3_poll", "[0]: rx_ucast_packets", "tx_queue_7_bytes", "rx-3.bytes", "tx_0_pkts"}) {
+  for (const char* name :
+       {"rx12_packets", "ch3_poll", "[0]: rx_ucast_packets", "tx_queue_7_bytes", "rx-3.bytes", "tx_0_pkts"}) {
     EXPECT_TRUE(is_queue_statistic(name)) << name;
   }
-  for (const char* name : {"rx_prio3_pause", "rx_64_bytes_phy", "rx_64b_frames", "tx_pripause_0_1us_count", "rx_packets"}) {
+  for (const char* name :
+       {"rx_prio3_pause", "rx_64_bytes_phy", "rx_64b_frames", "tx_pripause_0_1us_count", "rx_packets"}) {
     EXPECT_FALSE(is_queue_statistic(name)) << name;
   }
 }
@@ -23,7 +25,8 @@ TEST(Ethtool, LeavesOutOnlyTheQueues) {
 // A driver that counts corrected blocks in all and on one lane, and leaves the other statistics empty.
 class FecChannel : public NetlinkChannel {
  public:
-  Result<> exchange(const NetlinkRequest& request, MonoTime /*deadline*/, const NetlinkHandler& handler) override {
+  Result<> exchange(const NetlinkRequest& request, MonoTime /*deadline*/,
+                    const NetlinkHandler& handler) override {
     constexpr std::uint16_t kFamily = 21;
     NetlinkRequest reply;
     reply.add_header(raw_bytes_of(genlmsghdr{}));
@@ -33,7 +36,8 @@ class FecChannel : public NetlinkChannel {
       statistics.add(ETHTOOL_A_FEC_STAT_UNCORR, "");
       reply.add(ETHTOOL_A_FEC_STATS | NLA_F_NESTED, statistics.payload);
     } else {
-      reply.add(CTRL_ATTR_FAMILY_NAME, raw_bytes_of(ETHTOOL_GENL_NAME)).add(CTRL_ATTR_FAMILY_ID, raw_bytes_of(kFamily));
+      reply.add(CTRL_ATTR_FAMILY_NAME, raw_bytes_of(ETHTOOL_GENL_NAME))
+          .add(CTRL_ATTR_FAMILY_ID, raw_bytes_of(kFamily));
     }
     return handler(reply.payload);
   }

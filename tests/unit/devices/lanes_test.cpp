@@ -41,7 +41,8 @@ class LanesTest : public testing::Test {
 
 TEST_F(LanesTest, ManyHungLanesHoldUpNoOther) {
   for (int i = 0; i < 20; ++i) lanes_.submit(hanging("sick" + std::to_string(i)));
-  for (int i = 0; i < 20; ++i) lanes_.submit(counting("well" + std::to_string(i), "well" + std::to_string(i)));
+  for (int i = 0; i < 20; ++i)
+    lanes_.submit(counting("well" + std::to_string(i), "well" + std::to_string(i)));
   EXPECT_TRUE(lanes_.wait());
   EXPECT_EQ(*runs_, 20);
   EXPECT_TRUE(lanes_.stuck("device", "sick19"));
