@@ -1,4 +1,5 @@
 #include "cli/output.hpp"
+#include "cli/read_config.hpp"
 #include "cli/sources.hpp"
 #include "render/status/status.hpp"
 
@@ -6,15 +7,16 @@ namespace verbena {
 namespace {
 
 Result<int> run_status(const Arguments& arguments) {
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
   const Parts parts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, parts, std::chrono::seconds(1)));
   if (snapshot.devices.empty() && arguments.has("--device")) print_message("no device matches --device");
   if (arguments.has("--json")) {
-    print_result(render_status_json(snapshot));
+    print_result(render_status_json(snapshot, config.headroom.settings));
   } else if (arguments.has("--verbose")) {
     print_result(render_status_verbose(snapshot, stdout_style()));
   } else {
-    print_result(render_status(snapshot, stdout_style(), stdout_width()));
+    print_result(render_status(snapshot, config.headroom.settings, stdout_style(), stdout_width()));
   }
   return kExitOk;
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/ports.hpp"
 #include "base/json_writer.hpp"
+#include "render/headroom/summary.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 
@@ -206,12 +207,13 @@ void write_device(JsonWriter& json, const Device& device, const Accounts& accoun
 
 }  // namespace
 
-std::string render_status_json(const Snapshot& snapshot) {
+std::string render_status_json(const Snapshot& snapshot, const HeadroomSettings& headroom) {
   const Accounts accounts = account(snapshot);
   JsonWriter json;
   write_host(json.begin_document().field("time", format_time(snapshot.time)), snapshot.host);
   write_each(json.key("devices"), snapshot.devices,
              [&accounts](JsonWriter& out, const Device& device) { write_device(out, device, accounts); });
+  write_headroom_summary(json, snapshot, headroom);
   write_problems(json, status_problems(snapshot, accounts));
   return json.finish();
 }

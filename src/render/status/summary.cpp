@@ -9,6 +9,7 @@
 #include "analyze/ports.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "render/headroom/summary.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 
@@ -257,7 +258,8 @@ std::vector<Problem> merged_problems(const std::vector<Problem>& problems) {
 
 }  // namespace
 
-std::string render_status(const Snapshot& snapshot, const Style& style, std::size_t width) {
+std::string render_status(const Snapshot& snapshot, const HeadroomSettings& headroom, const Style& style,
+                          std::size_t width) {
   std::string text = host_line(snapshot, style);
   const Accounts accounts = account(snapshot);
   if (snapshot.devices.empty()) {
@@ -271,6 +273,8 @@ std::string render_status(const Snapshot& snapshot, const Style& style, std::siz
     text += kind_lines(folding.shown);
     text += (text.empty() ? "" : "\n") + port_table(port_rows(folding, as_rate), as_rate, style, width);
     text += holder_table(accounts, style);
+    if (const auto lendable = headroom_summary(snapshot, headroom))
+      text += "\nHeadroom: " + printable(*lendable) + "\n";
   }
   const auto used = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 2;
   const std::size_t room = std::max(kLeastProblemLines, kScreenLines - std::min(used, kScreenLines));
