@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import urllib.request
 
 import pytest
 
 from support import sysfs
+from support.agent import Agent
 from support.ascend import HANG, SAMPLE_OPTIONS, Ascend, link_history, pci_files, say, statistics
 from support.waiting import wait_until
 
@@ -21,30 +21,22 @@ UP = "link status: UP\n"
 
 class Host:
     def __init__(self, verbena, spawn, folder):
-        self._start = lambda *options: spawn(verbena, "agent", *options)
+        self._start = lambda *options, config: Agent(spawn, verbena, *options, config=config)
         self.root = sysfs.write_tree(folder / "root", sysfs.node(nics=0) | pci_files(1) | pci_files(2, b""))
         self.npus = Ascend(folder / "npu", cards=[1, 2])
         self.output = folder / "barad.jsonl"
-        self.config = folder / "verbena.toml"
-        self.config.write_text('[barad]\nuuid = "ins-example"\nvmip = "192.0.2.7"\n')
+        self.config = '[barad]\nuuid = "ins-example"\nvmip = "192.0.2.7"\n'
 
-    def start(self, *options, interval=("--interval", "200ms"), timeout="60s"):
-        sources = ["--root", self.root, *self.npus.options, "--timeout", timeout, "--config", self.config]
-        self.agent = self._start(
-            *sources, "--listen", "127.0.0.1:0", "--barad-output", self.output, *interval, *options
-        )
-        self.url = self.agent.wait_for_output(r"listening on (http://\S+)")[1]
+    def start(self, timeout="60s"):
+        sources = ["--root", self.root, *self.npus.options, "--timeout", timeout]
+        self.agent = self._start(*sources, "--barad-output", self.output, config=self.config)
         return self
 
-    def get(self, route):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + route) as reply:
-            return reply.read().decode()
-
     def wait_for_metric(self, line):
-        wait_until(lambda: line in self.get("/metrics").splitlines(), line)
+        wait_until(lambda: line in self.agent.get("/metrics").splitlines(), line)
 
     def firing(self):
-        return {(alarm["rule"], alarm["device"]) for alarm in json.loads(self.get("/api/alarms"))["alarms"]}
+        return {(alarm["rule"], alarm["device"]) for alarm in self.agent.alarms()}
 
     def lines(self):
         return [json.loads(line) for line in self.output.read_text().split("\n")[:-1]]
@@ -195,7 +187,7 @@ def test_a_steady_cycle_is_four_calls_a_chip(host):
     host.start().wait_for_rate(2)
     host.wait_for_rate(1)
     host.wait_for_batches(1, 3)
-    host.agent.stop()
+    host.agent.process.stop()
     steady = host.npus.asked(1)[13:]
     assert len(steady) >= 12 and steady == (SAMPLE_OPTIONS * len(steady))[: len(steady)]
     assert sum(call.chip is None for call in host.npus.calls()) == 4
@@ -205,14 +197,14 @@ def test_a_hung_chip_holds_up_neither_the_others_nor_the_exit(host):
     host.start(timeout="10m").wait_for_rate(1)
     host.npus.fault((1, "-link"), HANG)
     host.wait_for_batches(2, 5)
-    assert host.agent.stop() == 0
+    assert host.agent.process.stop() == 0
 
 
 def test_a_chip_that_keeps_hanging_is_unknown_and_alarms_until_it_recovers(host):
     host.start(timeout="1s").wait_for_rate(1)
     host.npus.fault(1, HANG)
     wait_until(lambda: ("source_stuck", "npu1") in host.firing(), "the alarm")
-    assert 'verbena_port_up{device="npu1"' not in host.get("/metrics")
+    assert 'verbena_port_up{device="npu1"' not in host.agent.get("/metrics")
     host.npus.fault(1, None)
     wait_until(lambda: not host.firing(), "the alarm to resolve")
 
@@ -222,12 +214,12 @@ def test_the_output_is_bounded_and_survives_a_cut_line_and_a_missing_folder(host
     folder.mkdir()
     host.output = folder / "barad.jsonl"
     host.output.write_text('{"cut": ')
-    host.config.write_text('[barad]\nmax_size = "6KiB"\ntraffic_class = 100\n')
+    host.config = '[barad]\nmax_size = "6KiB"\ntraffic_class = 100\n'
     host.start()
     old = wait_until(folder.joinpath("barad.jsonl.1").read_text, "the older file", interval=0.01).splitlines()
     assert all(json.loads(line) for line in old if line != '{"cut": ')
     folder.rename(tmp_path / "moved")
-    host.agent.wait_for_output("barad output: .*No such file")
+    host.agent.process.wait_for_output("barad output: .*No such file")
     folder.mkdir()
     assert wait_until(lambda: host.batches(1), "a batch")[0]["traffic_class"] == 100
 
@@ -236,7 +228,7 @@ def test_a_pipe_that_nobody_reads_stops_nothing(host):
     os.mkfifo(host.output)
     host.start().wait_for_metric('verbena_port_up{device="npu2",port="1"} 1')
     wait_until(lambda: host.npus.asked(1).count("-stat") > 3, "more samples")
-    assert host.agent.stop() == 0
+    assert host.agent.process.stop() == 0
 
 
 def test_an_output_that_cannot_be_written_refuses_the_start(verbena, tmp_path):

@@ -129,9 +129,11 @@ Result<> Chip::read_place(const Tools& tools, const ListedChip& listed) {
                                               std::to_string(listed.index)});
     address = parse_board(reply).pci_address;
   }
+  reading_place_ = true;
   ChipPlace found{address.error(), address.error()};
   if (address)
     found = {read_pci_function(options_.root, *address), read_pcie_serial(options_.root, *address)};
+  reading_place_ = false;
   place_.set(std::make_shared<const ChipPlace>(std::move(found)));
   if (address.failed()) return fail(address.error());
   return {};

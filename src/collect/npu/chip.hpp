@@ -59,6 +59,7 @@ class Chip {
   const Card& card() const { return *card_; }
   // Its link could not be read, in a way that suggests that the list of chips has changed.
   bool is_failing() const { return failing_; }
+  bool is_reading_place() const { return reading_place_; }
 
  private:
   Reply ask(const Query& query, const Tools& tools, CallRun& run);
@@ -77,6 +78,7 @@ class Chip {
   bool hung_ = false;
   bool refuses_all_ = false;  // every call of the latest sample met the same complaint
   std::atomic<bool> failing_ = false;
+  std::atomic<bool> reading_place_ = false;
   Latest<ChipReport> report_;
   Latest<ChipPlace> place_;
 };

@@ -34,7 +34,8 @@ ChipReport report_of(const Chip& chip, const Lanes& lanes) {
   const auto latest = chip.report();
   ChipReport report = latest ? *latest : ChipReport{};
   if (!lanes.stuck(kCycleJob, chip.name()) && !lanes.stuck(kPlaceJob, chip.name())) return report;
-  report.failure = Error{Cause::timed_out, "no answer"};
+  report.failure =
+      Error{Cause::timed_out, chip.is_reading_place() ? "no answer from its PCI function" : "no answer"};
   report.readings.port.counters = {};
   for (const Query& query : hccn_queries()) {
     if (query.kind != QueryKind::setting) query.read(Reply(*report.failure), report.readings);

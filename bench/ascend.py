@@ -1,0 +1,93 @@
+#!/usr/bin/python3
+"""Times the agent's cycles over 16 stand-in Ascend chips that take 0.3 s a call.
+
+    bench/ascend.py [PROGRAM]     the default is build/verbena
+
+A steady cycle is to make at most 4 calls for each chip and take under 1.5 s, also while one chip hangs.
+The peer makes the same calls one after another. Times come from the stand-ins' log, to 10 ms.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(REPO / "tests"))
+
+from support.ascend import HANG, SAMPLE_OPTIONS, Ascend, Call  # noqa: E402
+
+CALL_S = 0.3
+INTERVAL_S = 2
+CYCLES = 8
+HUNG_CHIP = 5
+MOST_CALLS = 4
+LONGEST_CYCLE_S = 1.5
+
+
+def cycles_of(calls: list[Call], chip: int) -> list[list[Call]]:
+    """The chip's whole cycles. Each starts with -link, and the last may be unfinished."""
+    cycles: list[list[Call]] = []
+    for call in (call for call in calls if call.chip == chip):
+        if call.option == "-link":
+            cycles.append([])
+        if cycles:
+            cycles[-1].append(call)
+    return cycles[:-1]
+
+
+def watch(npus: Ascend, chips: list[int], title: str) -> tuple[float, bool]:
+    """Reports on the next cycles of chips; gives their median length, and whether the targets hold."""
+    # From a moment between two cycles, so that every chip's first is the same one.
+    while any(call.end_s is None and call.chip in chips for call in npus.calls()):
+        time.sleep(0.05)
+    time.sleep(0.1)
+    skipped = len(npus.calls())
+    time.sleep((CYCLES + 1) * INTERVAL_S)
+    calls = npus.calls()[skipped:]
+    rounds = list(zip(*(cycles_of(calls, chip) for chip in chips)))
+    lengths = [max(its[-1].end_s or 0 for its in one) - min(its[0].start_s for its in one) for one in rounds]
+    gaps = [later[0][0].start_s - one[0][0].start_s for one, later in zip(rounds, rounds[1:])]
+    most_calls = max(len(its) for one in rounds for its in one)
+    met = most_calls <= MOST_CALLS and max(lengths) < LONGEST_CYCLE_S and max(gaps) < 1.25 * INTERVAL_S
+    print(
+        f"{title}: {len(rounds)} cycles of {len(chips)} chips, at most {most_calls} calls a chip, "
+        f"median {statistics.median(lengths):.2f} s, longest {max(lengths):.2f} s, "
+        f"at most {max(gaps):.2f} s apart: {'met' if met else 'MISSED'}"
+    )
+    return statistics.median(lengths), met
+
+
+def time_serial_cycle(npus: Ascend) -> float:
+    start = time.monotonic()
+    for chip in npus.chips:
+        for option in SAMPLE_OPTIONS:
+            subprocess.run([npus.folder / "hccn_tool", "-i", str(chip), option, "-g"], capture_output=True, check=True)
+    return time.monotonic() - start
+
+
+def main() -> int:
+    program = sys.argv[1] if len(sys.argv) > 1 else str(REPO / "build/verbena")
+    with tempfile.TemporaryDirectory() as name:
+        npus = Ascend(Path(name, "npu"), cards=range(8), model="910C", delay_s=CALL_S)
+        serial_s = time_serial_cycle(npus)
+        print(f"one call after another: {serial_s:.2f} s")
+        options = ["--root", name, *npus.options, "--interval", f"{INTERVAL_S}s", "--listen", "127.0.0.1:0"]
+        with subprocess.Popen([program, "agent", *options], stderr=subprocess.DEVNULL) as agent:
+            try:
+                time.sleep(4 * INTERVAL_S)  # the first cycle reads the settings too
+                healthy_s, healthy_met = watch(npus, npus.chips, "healthy")
+                npus.fault(HUNG_CHIP, HANG)
+                others = [chip for chip in npus.chips if chip != HUNG_CHIP]
+                beside_s, beside_met = watch(npus, others, "beside a hung chip")
+            finally:
+                agent.terminate()
+    print(f"against one call after another: {healthy_s / serial_s:.3f}")
+    print(f"beside a hung chip, against healthy: {beside_s / healthy_s:.2f}")
+    return 0 if healthy_met and beside_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
