@@ -24,7 +24,7 @@ struct SubprocessOutput {
   std::optional<int> exit_status;  // none if a signal ended it, or if SIGCHLD is ignored
   std::string out;
   std::string err;
-  bool cut = false;  // it wrote more than the cap, and was killed for it
+  bool cut = false;       // it wrote more than the cap, and was killed for it
   int signal_number = 0;  // that ended it
 };
 
