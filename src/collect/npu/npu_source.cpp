@@ -91,7 +91,6 @@ class NpuSource final : public Source {
     if (view.members.empty() && !view.doubt) return;
     if (view.doubt) snapshot.discovery_problems.push_back({kListingJob, view.doubt->text()});
     ResourceSet resources = snapshot.resources ? *snapshot.resources : ResourceSet{};
-    if (!resources.incomplete) resources.incomplete = view.doubt;
     for (const Member& member : view.members) {
       ChipReport report = report_of(*member.chip, lanes);
       snapshot.devices.push_back(device_of(member, report));
