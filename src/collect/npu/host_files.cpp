@@ -30,6 +30,14 @@ std::string format_pcie_serial(std::string_view bytes) {
   return join(parts, "-");
 }
 
+// People edit the file by hand, and a comment or quotes must not look like another address.
+std::string_view bare_conf_value(std::string_view value) {
+  value = trim(value.substr(0, value.find_first_of("#;")));
+  const bool quoted =
+      value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
 }  // namespace
 
 Reading<std::string> hccn_conf_value(std::string_view text, std::string_view key, unsigned physical_id) {
@@ -37,7 +45,7 @@ Reading<std::string> hccn_conf_value(std::string_view text, std::string_view key
   for (const std::string_view line : split_lines(text)) {
     const auto equals = line.find('=');
     if (equals != std::string_view::npos && trim(line.substr(0, equals)) == wanted) {
-      return printable(trim(line.substr(equals + 1, 256)));
+      return printable(bare_conf_value(line.substr(equals + 1, 256)));
     }
   }
   return Error{Cause::unsupported, fmt::format("{} has no {}", kHccnConf, wanted)};

@@ -132,6 +132,7 @@ TEST(HccnOutput, OutputCutAnywhereGivesTheRightValueOrNone) {
 TEST(HostFiles, HccnConfIsReadByWholeKey) {
   const std::string text = "#address_1=192.0.2.9\naddress_10=192.0.2.10\n address_1 = 192.0.2.1 \r\n";
   EXPECT_TRUE(hccn_conf_value(text, "address", 1).is("192.0.2.1"));
+  EXPECT_TRUE(hccn_conf_value("address_1=\"192.0.2.1\"  # rail 1\n", "address", 1).is("192.0.2.1"));
   EXPECT_EQ(hccn_conf_value(text, "address", 0).error().cause, Cause::unsupported);
 }
 
