@@ -61,8 +61,9 @@ Candidate make_candidate(const Tenant& tenant, const Placement& placement, const
   Workload& workload = candidate.workload;
   workload = {
       .name = group.job.empty() ? group.path : group.job, .cpus = group.cpus, .usage = measured_usage(group)};
-  // A slice's cpuset fences in whatever is started there; it is no one job's.
-  candidate.claims_cpus = group.is_slurm_job() || (group.pinned && !group.path.ends_with(".slice"));
+  // A slice's cpuset fences in whatever is started there. It is no one job's, unless the slice is a pod.
+  const bool is_fence = group.path.ends_with(".slice") && !group.is_pod();
+  candidate.claims_cpus = group.is_slurm_job() || (group.pinned && !is_fence);
   if (exclusive != nullptr) {
     workload.cpus = *exclusive;
     candidate.claims_cpus = true;
