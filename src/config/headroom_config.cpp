@@ -59,6 +59,7 @@ Result<> normalise_cgroup_path(std::string& path) {
 Result<> read_workload_rule(const Node& table, WorkloadRule& rule) {
   Fields fields(table);
   read_headroom_text(fields, "match", rule.match, [](std::string& match) {
+    match = std::string(trim(match));
     return match.starts_with('/') ? normalise_cgroup_path(match) : Result<>();
   });
   if (rule.match.empty()) fields.missing("match");

@@ -165,7 +165,7 @@ Result<std::vector<Workload>> live_workloads(const Placement& placement, const H
   VERBENA_ASSIGN(auto exclusive, exclusive_pod_cpus(placement));
   std::vector<Candidate> candidates;
   if (placement.cgroups) {
-    for (const Tenant& tenant : find_tenants(placement.cgroups->groups, settings.rules)) {
+    for (const Tenant& tenant : find_tenants(placement.cgroups->groups, settings.rules, !measured)) {
       const auto entry = exclusive.extract(tenant.group->job);
       candidates.push_back(make_candidate(tenant, placement, entry ? entry.mapped() : nullptr));
     }

@@ -20,6 +20,11 @@ bool cgroup_is_inside(const std::string& path, const std::string& outer) {
   return path.size() > outer.size() && path[outer.size()] == '/' && path.starts_with(outer);
 }
 
+bool is_busy_unit(const Cgroup& group) {
+  return !group.job.empty() && group.cpu_time && group.earlier_cpu_time &&
+         group.cpu_time->used > group.earlier_cpu_time->used;
+}
+
 std::vector<TenantSearch> survey_cgroups(const std::vector<Cgroup>& groups,
                                          const std::vector<WorkloadRule>& rules) {
   std::vector<TenantSearch> all(groups.size());
@@ -45,19 +50,21 @@ std::vector<TenantSearch> survey_cgroups(const std::vector<Cgroup>& groups,
 const WorkloadRule* matching_rule(const Cgroup& group, const std::vector<WorkloadRule>& rules) {
   const auto found = std::ranges::find_if(rules, [&group](const WorkloadRule& rule) {
     if (rule.match.starts_with('/')) return glob_match(rule.match, group.path);
-    return !group.job.empty() && job_matches(rule.match, group.job);
+    return (!group.job.empty() && job_matches(rule.match, group.job)) || "/" + rule.match == group.path;
   });
   return found == rules.end() ? nullptr : &*found;
 }
 
-std::vector<Tenant> find_tenants(const std::vector<Cgroup>& groups, const std::vector<WorkloadRule>& rules) {
+std::vector<Tenant> find_tenants(const std::vector<Cgroup>& groups, const std::vector<WorkloadRule>& rules,
+                                 bool with_busy_units) {
   std::vector<TenantSearch> all = survey_cgroups(groups, rules);
   std::vector<Tenant> tenants;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     TenantSearch& search = all[i];
     search.covered = search.parent && all[*search.parent].covered;
     if (search.covered || search.holds_tenants) continue;
-    search.covered = search.stands_out || groups[i].idle || search.rule != nullptr;
+    search.covered = search.stands_out || groups[i].idle || search.rule != nullptr ||
+                     (with_busy_units && is_busy_unit(groups[i]));
     if (search.covered) tenants.push_back({&groups[i], search.rule});
   }
   return tenants;

@@ -14,8 +14,10 @@ struct Tenant {
 };
 
 // Pods, containers and Slurm jobs, and any other cgroup that has a cpuset of its own, is idle or matches a
-// rule. None of them lies inside another, so no use is counted twice.
-std::vector<Tenant> find_tenants(const std::vector<Cgroup>& groups, const std::vector<WorkloadRule>& rules);
+// rule. None of them lies inside another, so no use is counted twice. `with_busy_units` adds every systemd
+// unit that used CPU time, for when nothing else would count that.
+std::vector<Tenant> find_tenants(const std::vector<Cgroup>& groups, const std::vector<WorkloadRule>& rules,
+                                 bool with_busy_units);
 
 // The first rule that matches the cgroup's path or job, or null.
 const WorkloadRule* matching_rule(const Cgroup& group, const std::vector<WorkloadRule>& rules);

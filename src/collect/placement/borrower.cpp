@@ -8,6 +8,7 @@
 #include "collect/placement/cgroup_folder.hpp"
 #include "collect/placement/readers.hpp"
 #include "collect/resources/cgroup_limits.hpp"
+#include "collect/resources/own_contexts.hpp"
 
 namespace verbena {
 namespace {
@@ -65,6 +66,12 @@ Result<std::uint64_t> read_available_memory(const Root& root) {
 
 void read_borrower_limits(const Root& root, bool use_kernel, Placement& placement) {
   placement.rdma_limits = read_all_rdma_limits(root);
+  // The context that asks a device for its limits takes a handle too, which may be the cgroup's last.
+  const auto limits_handles = [](const CgroupLimit& limit) { return !limit.max_handles.is(kUnlimited); };
+  if (use_kernel && placement.rdma_limits && std::ranges::any_of(*placement.rdma_limits, limits_handles)) {
+    const auto apart = while_no_own_context_is_open();
+    placement.rdma_limits = read_all_rdma_limits(root);
+  }
   placement.own_cgroup = read_own_rdma_cgroup(root);
   placement.memlock_bytes = read_own_memlock(root, use_kernel);
   placement.available_memory_bytes = read_available_memory(root);

@@ -61,6 +61,11 @@ Result<CgroupFolder> CgroupFolder::open_root(const Root& root) {
   }
   if (top.unified_) {
     VERBENA_ASSIGN(top.folders_.front(), root.open(kCgroupMount));
+  } else {
+    // The top cgroup always holds kernel threads, but its list shows only those of the reader's pid
+    // namespace.
+    top.sees_processes_ =
+        top.read(top.folders_[cpuset] ? cpuset : cpuacct, "cgroup.procs").value_or(Text()) != "";
   }
   return top;
 }
@@ -68,6 +73,7 @@ Result<CgroupFolder> CgroupFolder::open_root(const Root& root) {
 Result<CgroupFolder> CgroupFolder::open_child(const std::string& name) const {
   CgroupFolder child;
   child.unified_ = unified_;
+  child.sees_processes_ = sees_processes_;
   child.path_ = path_ + "/" + name;
   for (const Hierarchy hierarchy : {cpuset, cpuacct, cpu}) {
     if (!folders_[hierarchy]) continue;
@@ -172,7 +178,7 @@ Result<bool> CgroupFolder::idle() const {
 
 bool CgroupFolder::populated() const {
   if (std::ranges::none_of(folders_, [](const Fd& folder) { return folder.get() >= 0; })) return false;
-  if (!unified_) return populated_v1(0);
+  if (!unified_) return !sees_processes_ || populated_v1(0);
   return !read(cpu, "cgroup.events").value_or(Text()).value_or("").starts_with("populated 0");
 }
 

@@ -52,6 +52,7 @@ class CgroupFolder {
   bool populated_v1(unsigned depth) const;
 
   bool unified_ = true;
+  bool sees_processes_ = true;
   std::string path_;
   std::array<Fd, 3> folders_;  // only the first in version 2
 };

@@ -61,7 +61,9 @@ std::string explain_node_terms(const CpuHeadroom& cpu, const Style& style) {
                format_figure(node.balance())});
   }
   const bool katalyst = cpu.model == CpuModel::katalyst;
-  return table.render(style, "  ") + explained("avail = cpus - system - keep") +
+  return table.render(style, "  ") +
+         explained("keep = max(1, M div N) on every max(1, N div M)-th node; 0 if M is 0") +
+         explained("avail = cpus - system - keep") +
          explained(katalyst ? "reserve = R / N, but R x E / N on each of E empty nodes" : "reserve = R / N") +
          explained("estimate = the workloads' estimates, each shared out by its CPUs on the node") +
          explained(katalyst

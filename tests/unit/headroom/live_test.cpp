@@ -123,6 +123,15 @@ TEST(LiveUse, SaysWhenNothingWasMeasured) {
   EXPECT_EQ(node.report().source, UsageSource::requests);
 }
 
+TEST(LiveUse, AnUnpinnedUnitCountsByItsCgroupOnlyWhereTheCpusWereNotMeasured) {
+  LiveNode node;
+  node.add("/system.slice/a.service", "unit:a.service", "0-15", 2);
+  node.busy("0-1");
+  EXPECT_THAT(by_node(node.cpu()), ElementsAre(3.5, 6));
+  node.placement.earlier_ticks.clear();
+  EXPECT_THAT(by_node(node.cpu()), ElementsAre(4.75, 4.75));
+}
+
 TEST(LiveUse, AReadingThatFailedGivesNoFigure) {
   LiveNode node;
   node.placement.kubelet = Error{Cause::denied, "closed"};
