@@ -80,12 +80,14 @@ void read_statistics(const Reply& reply, ChipReadings& readings) {
     any = any || value.known();
     add_counter(sample, std::string(kCounterPrefix) + field.key, std::move(value));
   }
-  if (!any) return sample.failures.push_back(reply.why_missing("counter"));
+  if (!any) sample.failures.push_back(reply.why_missing("counter"));
   // Older tools lack some keys. But what a failure took away is unknown, as is one part of a sum.
   for (const CounterRule& rule : counter_rules()) {
     if (!rule.source.starts_with(kCounterPrefix) || rule.source.starts_with(kLinkCounterPrefix)) continue;
-    if (sample.find(rule.source) == nullptr && (reply.trouble() || has_part_of(sample, rule.common))) {
-      add_counter(sample, rule.source, reply.why_missing(rule.source.substr(kCounterPrefix.size())));
+    if (sample.find(rule.source) == nullptr &&
+        (!any || reply.trouble() || has_part_of(sample, rule.common))) {
+      add_counter(sample, rule.source,
+                  reply.why_missing(any ? rule.source.substr(kCounterPrefix.size()) : "counter"));
     }
   }
 }

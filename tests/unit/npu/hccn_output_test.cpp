@@ -33,6 +33,7 @@ TEST(HccnOutput, AValueBesideAWarningIsTaken) {
 TEST(HccnOutput, NoOutputAndStrangeValuesAreUnknown) {
   EXPECT_EQ(port_from("-link", "").state.error().message, "tool: no output");
   EXPECT_EQ(port_from("-link", "link status: UPISH\n").state.error().message, "tool: link status is 'UPISH'");
+  EXPECT_TRUE(PortCounters(port_from("-stat", "")).get("transmit_bytes").total.failed());
   EXPECT_TRUE(port_from("-mtu", "mtu:-1\n").netdev->mtu.failed());
   EXPECT_TRUE(port_from("-mtu", "mtu:4294975488\n").netdev->mtu.failed());
   EXPECT_TRUE(port_from("-ip", "ipaddr:198.51.100.256\n").netdev->addresses.failed());
