@@ -71,14 +71,19 @@ Outcome judge_samples(const CounterSample& now, const CounterSample* earlier) {
   return passed("none in " + window_text(now, *earlier), kNoNewErrors);
 }
 
+Outcome no_history(std::string why) {
+  return {CheckStatus::unknown, std::move(why), kNoNewErrors,
+          "See that `verbena agent --state-dir DIR` runs, and that this user may read DIR.", true};
+}
+
 // One drop may be maintenance. More is a link that flaps.
 Outcome with_history(Outcome outcome, const Reading<RecentTrouble>& history, const std::string& port) {
   if (outcome.status == CheckStatus::fail || (!history && history.error() == Error{})) return outcome;
-  if (!history) return undecided_but_required(history.error(), kNoNewErrors);
+  if (!history) return no_history(history.error().text());
   const std::string span = " in the last " + format_duration(history->span);
   const auto found = history->ports.find(port);
   if (found == history->ports.end()) {
-    return undecided_but_required({Cause::gone, "the history has nothing on it" + span}, kNoNewErrors);
+    return no_history("the history has nothing on it" + span);
   }
   const auto [drops, errors] = found->second;
   if (drops > 1)

@@ -107,16 +107,18 @@ std::vector<TrafficClass> traffic_classes(const Scope& scope, const PortView& vi
     return setting != nullptr ? parse_uint(setting->value) : std::nullopt;
   };
   std::vector<TrafficClass> classes;
+  bool any_set = false;
   for (const auto& [class_variable, level_variable] : kVariables) {
     const auto traffic_class = number(class_variable);
     const auto level = number(level_variable);
+    any_set = any_set || traffic_class || level;
     if ((!traffic_class && !level) || !scope.library_uses(class_variable, view)) continue;
     const char* variable = traffic_class ? class_variable : level_variable;
     classes.push_back({fmt::format("{}={}", variable, *number(variable)),
                        static_cast<unsigned>((traffic_class.value_or(0) & 0xFFU) >> 2U),
                        static_cast<unsigned>(level.value_or(0) & 7U)});
   }
-  if (classes.empty()) classes.emplace_back();
+  if (!any_set) classes.emplace_back();
   return classes;
 }
 

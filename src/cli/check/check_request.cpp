@@ -1,0 +1,142 @@
+#include "cli/check/check_request.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/output.hpp"
+#include "cli/read_config.hpp"
+#include "cli/sources.hpp"
+#include "config/preflight/inventory_file.hpp"
+#include "config/preflight/known_issues_file.hpp"
+#include "probe/client.hpp"
+
+namespace verbena {
+namespace {
+
+Result<std::vector<std::string>> check_patterns(const Arguments& arguments, const char* option) {
+  std::vector<std::string> patterns;
+  for (const std::string& list : arguments.all(option)) {
+    for (const std::string_view item : split(list, ',')) {
+      const auto pattern = parse_check_pattern(item);
+      if (!pattern) return fail(pattern.error().within(option));
+      patterns.push_back(*pattern);
+    }
+  }
+  return patterns;
+}
+
+Result<> read_check_settings(const Arguments& arguments, CheckSettings& settings) {
+  VERBENA_ASSIGN(settings.only, check_patterns(arguments, "--only"));
+  VERBENA_ASSIGN(settings.skip, check_patterns(arguments, "--skip"));
+  if (std::ranges::none_of(check_catalogue(),
+                           [&](const CheckInfo& info) { return settings.selects(info.id); })) {
+    return invalid("--skip leaves no check to run");
+  }
+  if (arguments.has("--min-memlock")) {
+    VERBENA_ASSIGN(settings.least_memlock_bytes, arguments.size("--min-memlock", 0));
+  }
+  return {};
+}
+
+Result<> read_peers(const Arguments& arguments, std::vector<probe::Peer>& peers) {
+  std::string key;
+  if (const auto path = arguments.text("--key-file")) {
+    VERBENA_ASSIGN(key, probe::read_key_file(*path));
+  }
+  for (const std::string& text : arguments.all("--peer")) {
+    const auto peer = probe::parse_peer(text);
+    if (!peer) return fail(peer.error().within("--peer"));
+    peers.emplace_back(*peer).key = key;
+  }
+  return {};
+}
+
+Result<> read_trial_request(const Arguments& arguments, bool periodic, TrialRequest& request) {
+  VERBENA_TRY(read_peers(arguments, request.peers));
+  VERBENA_ASSIGN(request.soak, arguments.duration("--soak", {}));
+  if (arguments.has("--soak") && request.soak <= Duration::zero()) return invalid("--soak must be above 0");
+  if (arguments.has("--min-gbps")) {
+    VERBENA_ASSIGN(request.least_soak_gbps, arguments.number("--min-gbps", 0));
+    if (*request.least_soak_gbps < 0) return invalid("--min-gbps must not be negative");
+    if (!arguments.has("--soak")) return invalid("--min-gbps needs --soak");
+  }
+  const bool asked = arguments.has("--peer") || arguments.has("--soak");
+  if (asked && arguments.has("--no-traffic"))
+    return invalid("--peer and --soak move data, which --no-traffic forbids");
+  request.traffic_allowed = !arguments.has("--no-traffic") && (!periodic || asked || arguments.has("--only"));
+  return {};
+}
+
+Result<> read_history_request(const Arguments& arguments, CheckRequest& request) {
+  VERBENA_ASSIGN(request.history, arguments.duration("--history", {}));
+  if (arguments.has("--state-dir") && !arguments.has("--history"))
+    return invalid("--state-dir needs --history");
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
+  const std::string& configured = config.agent.state_dir;
+  request.state_dir =
+      arguments.text("--state-dir").value_or(configured.empty() ? "/var/lib/verbena" : configured);
+  return {};
+}
+
+// node-problem-detector allows 5 s in all.
+Result<> fit_to_npd(Arguments& arguments) {
+  if (arguments.has("--soak")) return invalid("--soak does not fit in the 5 s that --format npd has");
+  if (!arguments.has("--timeout")) arguments.add("--timeout", "1500ms");
+  if (!arguments.has("--window") && !arguments.has("--root")) arguments.add("--window", "500ms");
+  return {};
+}
+
+}  // namespace
+
+std::vector<Option> check_option_list() {
+  const auto repeatable = [](Option option) {
+    option.repeatable = true;
+    return option;
+  };
+  return {
+      {"--expect", "FILE", "Check against this inventory"},
+      {"--known-issues", "FILE", "Accept the failures that this TOML file lists"},
+      repeatable({"--only", "CHECKS", "Run only these: ids, groups or globs, with commas between"}),
+      repeatable({"--skip", "CHECKS", "Leave these out"}),
+      {"--list", "", "Describe the checks, and run none"},
+      repeatable({"--peer", "HOST[:PORT]",
+                  "Ping HOST, or move data to the `verbena serve` at HOST:PORT; may be repeated"}),
+      {"--key-file", "FILE", "The key of that server"},
+      {"--soak", "DURATION", "Load all active ports for this long, and allow no new errors"},
+      {"--min-gbps", "N", "The least that each port must carry during --soak"},
+      {"--no-traffic", "", "Skip the checks that move data, as the formats npd and slurm do"},
+      {"--history", "DURATION", "Also look this far back in the agent's history for link drops and errors"},
+      {"--state-dir", "DIR", "Where that history is (default /var/lib/verbena)"},
+      {"--min-memlock", "SIZE", "The least memlock limit that passes"},
+      {"--format",
+       "FORMAT",
+       "How to print the results (default table)",
+       {"table", "json", "junit", "npd", "slurm"}},
+      json_option(),
+      {.name = "--quiet", .help = "Leave what passed or was skipped out of the table", .short_name = "-q"},
+      {"--report", "DIR", "Also save the results and a snapshot in DIR, for a bug report"},
+  };
+}
+
+Result<CheckRequest> read_check_request(const Arguments& arguments) {
+  CheckRequest request{arguments,
+                       arguments.text("--format").value_or(arguments.has("--json") ? "json" : "table")};
+  if (arguments.has("--json") && request.format != "json")
+    return invalid("--json and --format " + request.format + " differ");
+  if (request.format == "npd") VERBENA_TRY(fit_to_npd(request.arguments));
+  VERBENA_ASSIGN(request.collect, collect_options(request.arguments));
+  request.settings.filter = request.collect.filter;
+  VERBENA_TRY(read_check_settings(arguments, request.settings));
+  VERBENA_TRY(
+      read_trial_request(arguments, request.format == "npd" || request.format == "slurm", request.trials));
+  VERBENA_TRY(read_history_request(arguments, request));
+  if (const auto path = arguments.text("--expect")) {
+    VERBENA_ASSIGN(request.inventory, load_inventory(*path));
+  }
+  if (const auto path = arguments.text("--known-issues")) {
+    VERBENA_ASSIGN(request.known_issues, load_known_issues(*path));
+  }
+  return request;
+}
+
+}  // namespace verbena

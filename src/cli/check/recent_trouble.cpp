@@ -1,0 +1,25 @@
+#include "cli/check/recent_trouble.hpp"
+
+#include <fmt/core.h>
+
+#include "store/history/reader.hpp"
+#include "store/history/writer.hpp"
+
+namespace verbena {
+
+Result<RecentTrouble> read_recent_trouble(const std::string& state_dir, WallTime until, Duration span) {
+  VERBENA_ASSIGN(auto reader, history::Reader::open(history::history_path(state_dir)));
+  RecentTrouble trouble{span};
+  VERBENA_TRY(reader.periods(until - span, until, [&](const history::Period& period) {
+    auto& counts = trouble.ports[fmt::format("{}/{}", period.device, period.port)];
+    if (const auto& level = period.levels[history::Figure::errors])
+      counts.errors += level->mean * to_seconds(period.length);
+  }));
+  VERBENA_TRY(reader.events(until - span, until, [&](const history::Event& event) {
+    if (event.kind != "port" || event.name != "state" || event.state != "down" || !event.port) return;
+    ++trouble.ports[fmt::format("{}/{}", event.device, *event.port)].link_drops;
+  }));
+  return trouble;
+}
+
+}  // namespace verbena
