@@ -6,7 +6,8 @@
 namespace verbena {
 
 Reading<double> capacity_gbps(const Port& port) {
-  if (!port.bond || port.bond->members.empty()) return port.rate_gbps;
+  // An IPoIB bond joins netdevs only: verbs traffic does not pass through it.
+  if (!port.bond || port.link_layer.is(LinkLayer::infiniband)) return port.rate_gbps;
   double sum = 0;
   for (const BondMember& member : port.bond->members) {
     if (!member.active) return member.active.error();
@@ -14,7 +15,7 @@ Reading<double> capacity_gbps(const Port& port) {
     if (!member.netdev.speed_gbps) return member.netdev.speed_gbps;
     sum += *member.netdev.speed_gbps;
   }
-  return sum;
+  return sum > 0 ? Reading<double>(sum) : port.rate_gbps;
 }
 
 Reading<double> pci_link_gbps(const PciLink& link) {

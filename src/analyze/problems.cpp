@@ -65,7 +65,9 @@ std::optional<std::string> link_problem(const Port& port) {
     return "down" + (port.physical_state ? " (" + *port.physical_state + ")" : "") +
            ", though it is set up for use";
   }
-  return fmt::format("stuck in {}: no subnet manager has activated it", to_string(*port.state));
+  const bool managed = !port.link_layer.is(LinkLayer::ethernet);
+  return fmt::format("stuck in {}{}", to_string(*port.state),
+                     managed ? ": no subnet manager has activated it" : "");
 }
 
 void add_link_problems(const Device& device, const Port& port, std::vector<Problem>& problems) {

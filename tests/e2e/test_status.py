@@ -157,6 +157,18 @@ def test_hung_devices_hold_up_no_other(verbena, make_root):
     assert messages(document, "mlx5_7") == f"timed out after 1s waiting for /{files[7]}"
 
 
+def test_a_hung_verbs_file_costs_no_device(verbena, make_root):
+    root = make_root(sysfs.node(2) | {"sys/class/infiniband_verbs/uverbs0/ibdev": "mlx5_0"})
+    with hung(root / "sys/class/infiniband_verbs/uverbs0/ibdev"):
+        document = verbena.json("status", "--root", root, "--timeout", "1s")
+    assert [port["state"] for port in ports(document).values()] == ["active", "active"]
+
+
+def test_errors_with_a_silent_counter_are_a_lower_bound(verbena, make_root):
+    root = make_root(sysfs.node(1) | {port_path("mlx5_0", "counters/symbol_error"): "N/A (no PMA)"})
+    assert " >0\n" in verbena("status", "--root", root).stdout
+
+
 def test_an_excluded_device_is_never_read(verbena, eight_nics):
     with hung(eight_nics / port_path("mlx5_1", "state")):
         document = verbena.json("status", "--root", eight_nics, "--device", "mlx5_[0-2]", "--exclude", "*1")

@@ -8,7 +8,7 @@ import pytest
 
 from support.hang import hung
 from support.processes import run
-from support.waiting import wait_for_port
+from support.waiting import wait_until
 
 NOW = ("--window", "0")
 
@@ -90,9 +90,15 @@ def test_without_privilege_only_verbs_is_unknown(verbena):
     assert any("uverbs0: Permission denied" in problem["message"] for problem in document["problems"])
 
 
-def test_a_hung_device_leaves_the_other_complete(verbena):
-    with hung("/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts"):
-        document = verbena.json("status", "--timeout", "3s", "--window", "50ms", timeout=40)
+def test_a_hung_device_leaves_the_other_complete(verbena, tmp_path):
+    counter, stand_in = "/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts", tmp_path / "counter"
+    stand_in.write_text("0\n")
+    run("mount", "--bind", stand_in, counter)
+    try:
+        with hung(stand_in):
+            document = verbena.json("status", "--timeout", "4s", "--window", "50ms", timeout=40)
+    finally:
+        run("umount", "--lazy", counter)
     assert device_of(document, "rxe0")["ports"][0]["counters"]["receive_packets"] is None
     assert device_of(document, "rxe1")["ports"][0]["rates"]["receive_packets"] is not None
     assert [problem["subject"] for problem in document["problems"]] == ["rxe0"]
@@ -103,7 +109,7 @@ def test_rates_and_diff_around_a_job(verbena, spawn, hold, tmp_path):
     verbena("snapshot", "-o", before, *NOW)
     benchmark = ["ib_write_bw", "-d", "rxe0", "-x", "1", "-F", "-s", "4096", "-t", "2", "--run_infinitely"]
     server = spawn(*benchmark)
-    wait_for_port(18515)
+    wait_until(lambda: ":4853 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "its port, 18515")
     client = spawn(*benchmark, "127.0.0.1")
     rate = 0
     while not rate and client.poll() is None:

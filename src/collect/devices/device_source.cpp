@@ -67,9 +67,15 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
       submit({"device:" + slot->reader.location().lane(), "device", name, options.timeout,
               [owned = slot] { return owned->reader.read(); }});
     }
-    if (!reconfigured.empty()) ask_kernel(reconfigured, submit);
     slots.set(found);
     failure.set(nullptr);
+    if (reconfigured.empty()) return {};
+    submit({"verbs_nodes", "verbs_nodes", "", options.timeout,
+            [self = shared_from_this(), reconfigured, submit] {
+              self->ask_verbs(reconfigured, submit);
+              return Result<>();
+            }});
+    if (options.use_kernel) ask_addresses(submit);
     return {};
   }
 
@@ -103,7 +109,7 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
     return found;
   }
 
-  void ask_kernel(const std::vector<std::shared_ptr<DeviceSlot>>& devices, const Submit& submit) {
+  void ask_verbs(const std::vector<std::shared_ptr<DeviceSlot>>& devices, const Submit& submit) const {
     auto nodes = read_verbs_nodes(options.root);
     const auto directory = std::make_shared<VerbsDirectory>();
     for (const auto& slot : devices) {
@@ -123,7 +129,9 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
                 return *facts ? Result<>() : fail(facts->error());
               }});
     }
-    if (!options.use_kernel) return;
+  }
+
+  void ask_addresses(const Submit& submit) {
     submit({"addresses", "addresses", "", options.timeout, [self = shared_from_this()] {
               const auto book = std::make_shared<Reading<AddressBook>>(read_address_book());
               self->addresses.set(book);
@@ -164,7 +172,9 @@ class DeviceSource final : public Source {
         snapshot.discovery_problems.push_back({name, "not read yet"});
         continue;
       }
-      add_verbs_facts(*latest_or_timeout(slot->verbs, lanes.stuck("verbs", name), "verbs"), *device);
+      const bool verbs_stuck =
+          lanes.stuck("verbs", name) || (!slot->verbs.get() && lanes.stuck("verbs_nodes", ""));
+      add_verbs_facts(*latest_or_timeout(slot->verbs, verbs_stuck, "verbs"), *device);
       if (const auto node = slot->verbs_node.get()) {
         device->verbs_node =
             node->empty() ? Reading<std::string>(Error{Cause::unsupported, "no uverbs node"}) : *node;

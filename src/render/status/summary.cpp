@@ -77,6 +77,7 @@ Cell address_cell(const Port& port) {
     if (port.lid.is(0U) || port.lid.is(0xFFFFU)) return {"no LID", Tone::dim};
     return cell(port.lid, [](unsigned lid) { return fmt::format("LID {}", lid); });
   }
+  if (port.netdev.failed()) return unknown_cell(port.netdev.error());
   std::vector<IpAddress> addresses;
   for (const Netdev* netdev : netdevs_of(port)) {
     if (netdev->addresses.failed()) return unknown_cell(netdev->addresses.error());
@@ -103,11 +104,14 @@ Cell traffic_cell(const PortCounters& counters, const std::string& direction, bo
               [](std::uint64_t total) { return format_count(static_cast<double>(total)) + " pkt"; });
 }
 
-// "14", "14 +2" while they rise, ">255" once a counter has stopped.
+// "14", "14 +2" while they rise, ">255" when a counter has stopped or gives nothing.
 Cell errors_cell(const PortCounters& counters) {
   const CounterTrend errors = counters.group(CounterGroup::error);
   if (!errors.total) return unknown_cell(errors.total.error());
-  const std::string total = (errors.saturated ? ">" : "") + format_count(static_cast<double>(*errors.total));
+  const bool partial = errors.saturated || std::ranges::any_of(counters.all(), [](const CommonTrend& trend) {
+                         return trend.counter->group == CounterGroup::error && !trend.total;
+                       });
+  const std::string total = (partial ? ">" : "") + format_count(static_cast<double>(*errors.total));
   if (errors.change && *errors.change > 0)
     return {total + " +" + format_count(static_cast<double>(*errors.change)), Tone::bad};
   return {total, *errors.total > 0 ? Tone::warning : Tone::plain};

@@ -132,6 +132,8 @@ TEST(Ports, ABondCarriesItsActiveMembers) {
   EXPECT_TRUE(capacity_gbps(port).is(400.0));
   port.bond->members.push_back(member(Error{Cause::denied}));
   EXPECT_FALSE(capacity_gbps(port));
+  port.link_layer = LinkLayer::infiniband;
+  EXPECT_TRUE(capacity_gbps(port).is(200.0));
 }
 
 TEST(Ports, PcieRatesAllowForLineCoding) {
