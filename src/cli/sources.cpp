@@ -72,7 +72,7 @@ std::vector<Option> collect_option_list() {
 
 std::vector<Option> source_option_list() {
   return std::vector<Option>{
-             {"--from", "FILE", "Read a saved snapshot"},
+             {"--from", "FILE", "Read a saved snapshot; - for standard input"},
              {"--window", "DURATION", "The time between the two samples behind rates; 0 for none"}} +
          collect_option_list();
 }
@@ -97,7 +97,7 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 }
 
 Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter) {
-  VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path));
+  VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path == "-" ? "/dev/stdin" : path));
   std::erase_if(snapshot.devices, [&](const Device& device) { return !filter.allows(device.name); });
   if (snapshot.resources && filter != DeviceFilter()) {
     auto resources = std::make_shared<ResourceSet>(*snapshot.resources);

@@ -10,7 +10,12 @@ Result<int> run_status(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
   const Parts parts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, parts, std::chrono::seconds(1)));
-  if (snapshot.devices.empty() && arguments.has("--device")) print_message("no device matches --device");
+  const bool none_chosen = snapshot.devices.empty() && snapshot.discovery_problems.empty() &&
+                           (arguments.has("--device") || arguments.has("--exclude"));
+  if (none_chosen) {
+    print_message("no device is left by --device and --exclude");
+    if (!arguments.has("--json")) return kExitOk;
+  }
   if (arguments.has("--json")) {
     print_result(render_status_json(snapshot, config.headroom.settings));
   } else if (arguments.has("--verbose")) {

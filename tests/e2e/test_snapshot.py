@@ -35,7 +35,7 @@ def test_a_snapshot_gives_the_live_answers(verbena, make_root, save):
         path = save(*live[1:])
         assert verbena("status", "--from", path).stdout == verbena("status", *live).stdout
         assert timeless(verbena.json("status", "--from", path)) == timeless(verbena.json("status", *live))
-    assert verbena("snapshot", "--from", path, "-o", "-").stdout == path.read_text()
+    assert verbena("snapshot", "--from", "-", "-o", "-", input=path.read_text()).stdout == path.read_text()
     assert [d["name"] for d in verbena.json("status", "--from", path, "--device", "*_5")["devices"]] == ["mlx5_5"]
 
 
@@ -122,6 +122,7 @@ def test_diff_shows_state_traffic_and_errors(verbena, eight_nics, save):
     assert counters["mlx5_4"]["receive_bytes"] is None
     text = verbena("diff", before, after).stdout
     assert "+4 TiB" in text and "it was reset" in text
+    assert "swap them" in verbena("diff", after, before).stdout
     assert verbena("diff", before, before).stdout.startswith("No changes")
 
 

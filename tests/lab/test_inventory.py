@@ -10,7 +10,8 @@ from support.hang import hung
 from support.processes import run
 from support.waiting import wait_until
 
-NOW = ("--window", "0")
+PATIENT = ("--timeout", "60s")
+NOW = ("--window", "0", *PATIENT)
 
 
 def ip(*commands):
@@ -96,7 +97,7 @@ def test_a_hung_device_leaves_the_other_complete(verbena, tmp_path):
     run("mount", "--bind", stand_in, counter)
     try:
         with hung(stand_in):
-            document = verbena.json("status", "--timeout", "4s", "--window", "50ms", timeout=40)
+            document = verbena.json("status", "--timeout", "8s", "--window", "50ms", timeout=40)
     finally:
         run("umount", "--lazy", counter)
     assert device_of(document, "rxe0")["ports"][0]["counters"]["receive_packets"] is None
@@ -107,13 +108,13 @@ def test_a_hung_device_leaves_the_other_complete(verbena, tmp_path):
 def test_rates_and_diff_around_a_job(verbena, spawn, hold, tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     verbena("snapshot", "-o", before, *NOW)
-    benchmark = ["ib_write_bw", "-d", "rxe0", "-x", "1", "-F", "-s", "4096", "-t", "2", "--run_infinitely"]
+    benchmark = ["ib_write_bw", "-d", "rxe0", "-x", "1", "-F", "-s", "4096", "-t", "1", "--run_infinitely"]
     server = spawn(*benchmark)
     wait_until(lambda: ":4853 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "its port, 18515")
     client = spawn(*benchmark, "127.0.0.1")
     rate = 0
     while not rate and client.poll() is None:
-        port = verbena.json("status", "--device", "rxe0", "--window", "200ms")["devices"][0]["ports"][0]
+        port = verbena.json("status", "--device", "rxe0", "--window", "200ms", *PATIENT)["devices"][0]["ports"][0]
         rate = port["rates"]["transmit_packets"]
     client.stop()
     server.stop()

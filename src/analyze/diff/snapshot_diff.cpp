@@ -35,7 +35,7 @@ class Comparison {
 
   std::optional<std::string> counter_obstacle(bool same_boot) const {
     if (!same_boot) return "the snapshots are of different hosts or boots";
-    if (is_timed() && after_.monotonic < before_.monotonic)
+    if (is_timed() ? after_.monotonic < before_.monotonic : after_.time < before_.time)
       return "the second snapshot is the older; swap them";
     return std::nullopt;
   }
