@@ -16,6 +16,8 @@ namespace top {
 namespace {
 
 constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
+// The vendor's tools take over a second to read a node's chips.
+constexpr Duration kNpuPeriod = std::chrono::seconds(3);
 constexpr std::uint64_t kMostColumns = 1000;
 constexpr Parts kShownParts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
 
@@ -70,6 +72,7 @@ Result<int> run_top(const Arguments& arguments) {
   }
   VERBENA_ASSIGN(CollectOptions options, collect_options(arguments));
   options.repeated = true;
+  options.npu_period = arguments.has("--interval") ? interval : kNpuPeriod;
   Sampler sampler(options, interval);
   return interact(view, {}, watcher, &sampler);
 }

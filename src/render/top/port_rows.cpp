@@ -72,11 +72,12 @@ void mark_stale(PortRow& row) {
 PortRow port_row(const Device& device, const Port& port, Samples& transmit, Samples& receive) {
   const PortCounters counters(port);
   const auto capacity = capacity_gbps(port);
+  const bool has_rate = capacity && !port.state.is(PortState::down);  // A dead link keeps its nominal rate.
   return {.name = port_name(device, port),
           .is_virtual_function = device.is_virtual_function(),
           .is_active = !device.failure && port.state.is(PortState::active),
           .state = state_cell(device, port),
-          .link_rate = {capacity ? fmt::format("{:g} Gb/s", *capacity) : "", Tone::dim},
+          .link_rate = {has_rate ? fmt::format("{:g} Gb/s", *capacity) : "", Tone::dim},
           .transmit = flow_of(counters, "transmit", port, transmit),
           .receive = flow_of(counters, "receive", port, receive),
           .pause = pause_cell(counters),
