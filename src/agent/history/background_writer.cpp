@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "render/metrics/writer.hpp"
 #include "store/history/writer.hpp"
 
 namespace verbena::history {
@@ -107,6 +108,17 @@ void BackgroundWriter::stop(MonoTime deadline) {
   shared_->changed.notify_all();
   lock.unlock();
   worker_.wait(deadline);
+}
+
+void add_history_metrics(MetricWriter& metrics, const BackgroundWriter::Health& health) {
+  metrics.gauge("verbena_history_up", "", "1 if the latest write to the history succeeded.")
+      .add({}, health.writing);
+  metrics.counter("verbena_history_write_failures_total", "", "Writes to the history that failed.")
+      .add({}, health.failures);
+  metrics
+      .counter("verbena_history_dropped_records_total", "",
+               "Records lost while the history could not be written.")
+      .add({}, health.dropped_records);
 }
 
 }  // namespace verbena::history

@@ -8,6 +8,10 @@
 #include "agent/worker.hpp"
 #include "model/history.hpp"
 
+namespace verbena {
+class MetricWriter;
+}
+
 namespace verbena::history {
 
 // Writes a history on a thread of its own, so that a slow, full or hung disk delays nothing else. What cannot
@@ -37,5 +41,7 @@ class BackgroundWriter {
   std::shared_ptr<Shared> shared_;  // the thread may outlive this object
   Worker worker_;
 };
+
+void add_history_metrics(MetricWriter& metrics, const BackgroundWriter::Health& health);
 
 }  // namespace verbena::history

@@ -10,7 +10,6 @@
 #include "base/version.hpp"
 #include "config/config.hpp"
 #include "render/history/report.hpp"
-#include "render/metrics/writer.hpp"
 #include "store/history/writer.hpp"
 
 namespace verbena::history {
@@ -60,6 +59,10 @@ Event alarm_event(const AlarmEvent& change) {
               std::string(change.state()),
               alarm.summary};
   if (change.change == AlarmChange::repeated) event.message += " (since " + format_time(alarm.since) + ")";
+  if (change.change == AlarmChange::resolved) {
+    const auto lasted = std::chrono::round<std::chrono::seconds>(change.time - alarm.since);
+    event.message = "after " + format_duration(std::max<Duration>(lasted, {})) + " of: " + alarm.summary;
+  }
   if (alarm.owner && alarm.owner->job) event.jobs = {{*alarm.owner->job}};
   return event;
 }
@@ -84,17 +87,7 @@ class HistorySink final : public Sink {
     if (snapshot.host.hostname) host_ = *snapshot.host.hostname;
   }
 
-  void add_metrics(MetricWriter& metrics) const override {
-    const BackgroundWriter::Health health = writer_.health();
-    metrics.gauge("verbena_history_up", "", "1 if the latest write to the history succeeded.")
-        .add({}, health.writing);
-    metrics.counter("verbena_history_write_failures_total", "", "Writes to the history that failed.")
-        .add({}, health.failures);
-    metrics
-        .counter("verbena_history_dropped_records_total", "",
-                 "Records lost while the history could not be written.")
-        .add({}, health.dropped_records);
-  }
+  void add_metrics(MetricWriter& metrics) const override { add_history_metrics(metrics, writer_.health()); }
 
   std::optional<HttpReply> serve(const HttpRequest& request) override {
     if (request.path != "/api/history") return std::nullopt;

@@ -1,0 +1,141 @@
+"""The agent's history: what it records, how it is read, and what a bad disk costs."""
+
+import csv
+import json
+import signal
+import sqlite3
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from support import REPO, sysfs
+from support.agent import Agent, fetch
+from support.traffic import TRANSMIT_WORDS, rising, slurm_job
+from support.waiting import wait_until
+
+SAMPLE = REPO / "tests/data/history/format-1.db"
+QUICK = '[history]\nperiod = "200ms"\n'
+
+
+@pytest.fixture
+def root(make_root):
+    return make_root(sysfs.node(nics=2) | slurm_job(4242, ["mlx5_1"]))
+
+
+@pytest.fixture
+def start(spawn, verbena, root, tmp_path):
+    def start_agent(config=QUICK):
+        return Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path, config=config)
+
+    return start_agent
+
+
+def recorded(verbena, folder, **wanted):
+    """The events with those fields, once there is one."""
+
+    def find():
+        done = verbena("history", "--state-dir", folder, "--json", status=None)
+        events = json.loads(done.stdout)["events"] if done.returncode == 0 else []
+        return [event for event in events if wanted.items() <= event.items()]
+
+    return wait_until(find, f"an event with {wanted}")
+
+
+def set_state(root, device, state, physical):
+    sysfs.write_tree(root, {sysfs.port_path(device, "state"): state, sysfs.port_path(device, "phys_state"): physical})
+
+
+def test_tells_what_happened_and_whose_job_it_was(start, verbena, root, tmp_path):
+    with rising({(root, "mlx5_1", TRANSMIT_WORDS): 1e8}):
+        agent = start()
+        recorded(verbena, tmp_path, kind="job", name="slurm:4242", state="arrived")
+        recorded(verbena, tmp_path, kind="peak", device="mlx5_1", jobs=["slurm:4242"])
+    set_state(root, "mlx5_1", "1: DOWN", "2: Polling")
+    recorded(verbena, tmp_path, kind="alarm", name="link_down", state="firing", jobs=["slurm:4242"])
+    set_state(root, "mlx5_1", "4: ACTIVE", "5: LinkUp")
+    recorded(verbena, tmp_path, kind="alarm", name="link_down", state="resolved")
+
+    served = agent.json("/api/history?since=10m&job=4242&step=0")
+    assert (served["format"], served["host"]) == (1, "gpu001")
+    assert [port["device"] for port in served["ports"]] == ["mlx5_1"]
+    assert served["ports"][0]["pause_share"] is None
+    assert any(period["transmit_bytes_per_second"] for period in served["periods"])
+
+    agent.process.stop(signal.SIGKILL)
+    timeline = verbena("history", "--state-dir", tmp_path, "--since", "1h").stdout
+    (line,) = [line for line in timeline.splitlines() if "link_down firing" in line]
+    assert "mlx5_1/1" in line and "slurm:4242" in line
+    rows = list(csv.DictReader(verbena("history", "--state-dir", tmp_path, "--csv").stdout.splitlines()))
+    assert [row["state"] for row in rows if row["kind"] == "port"] == ["down", "active"]
+
+
+def test_the_last_period_is_kept_at_a_stop_and_outlives_a_restart(start, verbena, tmp_path):
+    agent = start('[history]\nperiod = "1h"\n')
+    agent.wait_for_samples()
+    assert agent.process.stop() == 0
+    start()
+    wait_until(lambda: len(recorded(verbena, tmp_path, kind="agent")) == 3, "a start, a stop and a start")
+    stopped = recorded(verbena, tmp_path, kind="agent", state="stopped")
+    with sqlite3.connect(tmp_path / "history.db") as database:
+        query = "SELECT count(*) FROM periods WHERE time_ms <= (SELECT time_ms FROM events WHERE state = 'stopped')"
+        assert (len(stopped), database.execute(query).fetchone()) == (1, (2,))
+
+
+def test_a_damaged_file_is_kept_and_costs_only_history(start, verbena, tmp_path):
+    damaged = SAMPLE.read_bytes()[:5000]
+    (tmp_path / "history.db").write_bytes(damaged)
+    assert "damaged" in verbena("history", "--state-dir", tmp_path, status=2).stderr
+    agent = start()
+    agent.process.wait_for_output(r"kept as .*history\.db\.damaged-1")
+    recorded(verbena, tmp_path, kind="agent", state="started")
+    assert (tmp_path / "history.db.damaged-1").read_bytes() == damaged
+    assert agent.metrics().value("verbena_port_up", device="mlx5_0", port="1") == 1
+
+
+def test_a_locked_file_delays_neither_alarms_nor_the_stop(start, verbena, root, tmp_path):
+    agent = start()
+    recorded(verbena, tmp_path, kind="agent")
+    with sqlite3.connect(tmp_path / "history.db", timeout=60) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        set_state(root, "mlx5_0", "1: DOWN", "2: Polling")
+        agent.wait_for_alarm("link_down", device="mlx5_0")
+        assert agent.process.stop() == 0
+
+
+def test_bad_requests_are_refused_with_the_cause(start, verbena, tmp_path):
+    agent = start()
+    recorded(verbena, tmp_path, kind="agent")
+    for query, cause in {"since=soon": "is not a time", "snice=1h": "unknown parameter", "step=-1": "step"}.items():
+        status, text = fetch(f"{agent.url}/api/history?{query}")
+        assert status == 400 and cause in text
+    assert agent.get("/api/history?format=csv").startswith("time,kind,")
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [('period = "0s"', "period"), ('max_size = "1KiB"', "64KiB"), ("max_aeg = '1d'", "max_age")],
+)
+def test_bad_settings_name_their_line(verbena, tmp_path, table, cause):
+    (tmp_path / "verbena.toml").write_text(f"[history]\n{table}\n")
+    message = verbena("history", "--config", tmp_path / "verbena.toml", status=2).stderr
+    assert "line 2" in message and cause in message
+
+
+def test_says_how_to_get_a_history_and_makes_no_file(verbena, tmp_path):
+    assert "agent --state-dir" in verbena("history", "--state-dir", tmp_path, status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_reads_a_history_of_format_1(verbena):
+    report = verbena.json("history", "--file", SAMPLE, "--since", "2026-01-01", "--until", "2027-01-01", "--step", "0")
+    alarms = [(event["name"], event["state"], event["jobs"]) for event in report["events"] if event["kind"] == "alarm"]
+    assert alarms == [("link_down", state, ["slurm:4242"]) for state in ("firing", "resolved")]
+    assert [(port["device"], port["jobs"]) for port in report["ports"]] == [("mlx5_0", []), ("mlx5_1", ["slurm:4242"])]
+    assert report["periods"][3]["transmit_bytes_per_second"] == pytest.approx(2e10, rel=0.2)
+
+
+def test_a_time_of_day_is_local(verbena):
+    (first,) = verbena.json("history", "--file", SAMPLE, "--since", "@0", "--until", "2099-01-01")["events"][:1]
+    local = datetime.fromisoformat(first["time"]).astimezone(timezone(timedelta(hours=9)))
+    text = verbena("history", "--file", SAMPLE, "--at", f"{local:%Y-%m-%d %H:%M}", env={"TZ": "JST-9"}).stdout
+    assert f"{local:%Y-%m-%d %H:%M:%S}  node" in text
