@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace verbena::fleet {
+
+// A file, or an agent.
+struct Input {
+  std::string label;  // the path, or the agent as it was named
+  std::string url;    // of an agent, up to "/api"
+
+  bool is_agent() const { return !url.empty(); }
+};
+
+// What a host name alone stands for.
+struct AgentDefaults {
+  bool tls = false;
+  unsigned port = 9742;
+};
+
+// Opens folders and hostlists, and drops repeats. It contacts nothing.
+Result<std::vector<Input>> list_inputs(const std::vector<std::string>& words, const AgentDefaults& defaults);
+
+}  // namespace verbena::fleet

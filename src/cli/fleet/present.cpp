@@ -1,0 +1,52 @@
+#include "cli/fleet/present.hpp"
+
+#include "cli/output.hpp"
+#include "os/files.hpp"
+#include "render/fleet/report.hpp"
+
+namespace verbena::fleet {
+
+std::vector<Option> report_option_list() {
+  return {{.name = "--device",
+           .value = "GLOB",
+           .help = "Only these devices; may be repeated",
+           .repeatable = true},
+          {.name = "--exclude",
+           .value = "GLOB",
+           .help = "Not these devices; may be repeated",
+           .repeatable = true},
+          {"--threshold", "SHARE", "A speed below this share of the usual one is slow (default 0.7)"},
+          {"--strict", "", "Exit 1 if anything differs, is slow or cannot be read"},
+          {"--html", "FILE",
+           "Also write a self-contained page with the findings and a heat map; - for only that"},
+          json_option()};
+}
+
+DeviceFilter device_filter(const Arguments& arguments) {
+  return {arguments.all("--device"), arguments.all("--exclude")};
+}
+
+Result<double> slow_threshold(const Arguments& arguments) {
+  VERBENA_ASSIGN(const double threshold, arguments.number("--threshold", 0.7));
+  if (threshold <= 0 || threshold >= 1) return invalid("--threshold must be between 0 and 1");
+  return threshold;
+}
+
+Result<Duration> positive_duration(const Arguments& arguments, std::string_view name, Duration otherwise) {
+  VERBENA_ASSIGN(const Duration duration, arguments.duration(name, otherwise));
+  if (duration <= Duration::zero()) return invalid(std::string(name) + " must be above 0");
+  return duration;
+}
+
+Result<int> present(const Report& report, const Arguments& arguments) {
+  const auto page = arguments.text("--html");
+  if (page == "-") {
+    print_result(render_html(report));
+  } else {
+    print_result(arguments.has("--json") ? render_json(report) : render_text(report, stdout_style()));
+    if (page) VERBENA_TRY(write_file_atomically(*page, render_html(report)));
+  }
+  return arguments.has("--strict") && report.has_findings() ? kExitFailed : kExitOk;
+}
+
+}  // namespace verbena::fleet

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "analyze/fleet/report.hpp"
+#include "cli/command.hpp"
+
+// What `fleet` and `pairwise` share.
+namespace verbena::fleet {
+
+// --device, --exclude, --threshold, --strict, --html and --json.
+std::vector<Option> report_option_list();
+DeviceFilter device_filter(const Arguments& arguments);
+Result<double> slow_threshold(const Arguments& arguments);
+Result<Duration> positive_duration(const Arguments& arguments, std::string_view name, Duration otherwise);
+
+// Prints the report, writes its page, and gives the exit status.
+Result<int> present(const Report& report, const Arguments& arguments);
+
+}  // namespace verbena::fleet

@@ -1,0 +1,94 @@
+#include "base/json_writer.hpp"
+#include "render/fleet/report.hpp"
+
+namespace verbena::fleet {
+namespace {
+
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+void write_comparison(JsonWriter& json, const Comparison& comparison) {
+  const auto begin = [&json](const Outlier& outlier) {
+    json.begin_object().field("property", outlier.property).field("subjects", outlier.subjects);
+    json.field("value", outlier.value).field("detail", unless_empty(outlier.detail));
+  };
+  json.field("compared", comparison.nodes).begin_array("outliers");
+  for (const Outlier& outlier : comparison.outliers) {
+    begin(outlier);
+    json.field("nodes", outlier.nodes).field("majority", outlier.majority);
+    json.field("majority_nodes", outlier.majority ? std::optional(outlier.majority_nodes) : std::nullopt)
+        .end();
+  }
+  json.end().begin_array("common");
+  for (const Outlier& outlier : comparison.common) {
+    begin(outlier);
+    json.end();
+  }
+  json.end();
+}
+
+void write_job_rail(JsonWriter& json, const JobRail& rail) {
+  json.begin_object()
+      .field("node", rail.node)
+      .field("device", rail.period.device)
+      .field("port", rail.period.port);
+  json.field("state", rail.period.state).field("seconds", to_seconds(rail.period.length));
+  json.field("suspect", rail.is_suspect()).field("idle", rail.idle).field("score", rail.score);
+  for (const Signal signal : kSignals) {
+    const Standing& standing = rail.standing(signal);
+    json.begin_object(to_string(signal)).field("value", standing.value).field("others", standing.others);
+    json.field("rank", standing.rank).field("stands_out", standing.stands_out).end();
+  }
+  json.end();
+}
+
+void write_job(JsonWriter& json, const JobReport& job) {
+  json.begin_object("job").field("id", job.job).field("searched", job.histories).field("nodes", job.nodes);
+  json.begin_array("rails");
+  for (const JobRail& rail : job.rails) write_job_rail(json, rail);
+  json.end().end();
+}
+
+void write_links(JsonWriter& json, const LinkReport& links) {
+  const LinkTest& test = links.test;
+  json.begin_object().field("file", unless_empty(links.source)).field("time", format_time(test.time));
+  json.field("transport", test.transport).field("nodes", test.nodes).field("rounds", test.rounds);
+  json.field("sampled", test.sampled).field("tests", test.results.size()).begin_array("rails");
+  for (std::size_t rail = 0; rail < test.rails.size(); ++rail) {
+    json.begin_object().field("name", test.rails[rail]);
+    json.field("usual_bytes_per_second", links.verdict.usual_bytes_per_second[rail]).end();
+  }
+  json.end().begin_array("suspects");
+  for (const Suspect& suspect : links.verdict.suspects) {
+    json.begin_object()
+        .field("scope", suspect.scope)
+        .field("nodes", suspect.nodes)
+        .field("rails", suspect.rails);
+    json.field("direction", suspect.direction).field("slow", suspect.slow).field("failed", suspect.failed);
+    json.field("bytes_per_second", suspect.bytes_per_second);
+    json.field("usual_bytes_per_second", suspect.usual_bytes_per_second)
+        .field("note", unless_empty(suspect.note))
+        .end();
+  }
+  json.end().end();
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  JsonWriter json;
+  json.begin_document().field("kind", "verbena-fleet").field("time", format_time(report.time));
+  write_comparison(json, report.comparison ? *report.comparison : Comparison());
+  report.job ? write_job(json, *report.job) : void(json.field("job", nullptr));
+  json.begin_array("links");
+  for (const LinkReport& links : report.links) write_links(json, links);
+  json.end().begin_array("unreachable");
+  for (const Problem& problem : report.unreachable) {
+    json.begin_object().field("subject", problem.subject).field("message", problem.message).end();
+  }
+  write_problems(json.end(), report.problems);
+  return json.finish();
+}
+
+}  // namespace verbena::fleet

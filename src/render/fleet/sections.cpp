@@ -1,0 +1,202 @@
+#include "render/fleet/sections.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analyze/fleet/hostlist.hpp"
+#include "analyze/history/figures.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "render/history/report.hpp"
+
+namespace verbena::fleet {
+namespace {
+
+// Beside the suspects, for scale.
+constexpr std::size_t kSoundRailsShown = 5;
+
+std::string name_list(const std::vector<std::string>& names, const Room& room) {
+  std::size_t shown = names.size();
+  std::string list = compress_hostlist(names);
+  while (list.size() > room.name_bytes && shown > 1) {
+    shown /= 2;
+    list = compress_hostlist({names.begin(), names.begin() + static_cast<std::ptrdiff_t>(shown)});
+  }
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+// Adds a row for each item that there is room for.
+void add_rows(Section& section, const auto& items, std::size_t most, const auto& make_row) {
+  for (const auto& item : items) {
+    if (section.rows.size() < most) section.rows.push_back(make_row(item));
+  }
+  if (items.size() > most)
+    section.footnote = fmt::format("and {} more; --json lists all", items.size() - most);
+}
+
+Cell value_cell(const Outlier& outlier) {
+  if (!outlier.value) return {"unknown", Tone::warning};
+  return {*outlier.value, outlier.property == Property::warning_check ? Tone::warning : Tone::bad};
+}
+
+std::string versus_text(const Outlier& outlier) {
+  if (!outlier.majority) return outlier.detail.empty() ? "no majority" : outlier.detail;
+  return fmt::format("{} on {}{}", *outlier.majority, counted(outlier.majority_nodes, "node"),
+                     outlier.detail.empty() ? "" : "; " + outlier.detail);
+}
+
+Section outlier_section(const Comparison& comparison, const Room& room) {
+  std::set<std::string_view> odd;
+  for (const Outlier& outlier : comparison.outliers) odd.insert(outlier.nodes.begin(), outlier.nodes.end());
+  const std::string verdict =
+      odd.empty() ? "none differs" : fmt::format("{} differ{}", odd.size(), odd.size() == 1 ? "s" : "");
+  Section section{counted(comparison.nodes, "node") +
+                      (comparison.nodes == 1 ? ": nothing to compare it with" : " compared: " + verdict),
+                  {"NODES", "WHERE", "WHAT", "FOUND", "MAJORITY OR DETAIL"}};
+  add_rows(section, comparison.outliers, room.rows, [&room](const Outlier& outlier) -> std::vector<Cell> {
+    return {name_list(outlier.nodes, room), name_list(outlier.subjects, room),
+            spaced(to_string(outlier.property)), value_cell(outlier), versus_text(outlier)};
+  });
+  return section;
+}
+
+Section common_section(const Comparison& comparison, const Room& room) {
+  Section section{"On every node", {"WHERE", "WHAT", "FOUND", "DETAIL"}};
+  add_rows(section, comparison.common, room.rows, [&room](const Outlier& outlier) -> std::vector<Cell> {
+    return {name_list(outlier.subjects, room), spaced(to_string(outlier.property)), value_cell(outlier),
+            outlier.detail};
+  });
+  return section;
+}
+
+std::vector<Cell> job_row(const JobRail& rail) {
+  std::vector<Cell> row{rail.node, rail.rail()};
+  std::vector<std::string> reasons;
+  for (const Signal signal : kSignals) {
+    const Standing& standing = rail.standing(signal);
+    row.push_back(history::figure_cell(figure_of(signal), standing.value));
+    if (!standing.stands_out) continue;
+    row.back().tone = Tone::bad;
+    reasons.push_back(fmt::format("{} (others {})", spaced(to_string(signal)),
+                                  history::format_figure(figure_of(signal), *standing.others)));
+  }
+  if (rail.period.state && rail.period.state != PortState::active)
+    reasons.push_back(fmt::format("port {}", to_string(*rail.period.state)));
+  row.push_back(reasons.empty() && rail.idle ? Cell("idle on every node", Tone::dim)
+                                             : Cell(join(reasons, ", ")));
+  return row;
+}
+
+Section job_section(const JobReport& job, const Room& room) {
+  const std::string subject = job.job ? "Job " + *job.job : "History";
+  if (job.rails.empty()) {
+    return {
+        fmt::format("{}: nothing is recorded in that time on {}", subject, counted(job.histories, "node"))};
+  }
+  const auto suspects = static_cast<std::size_t>(std::ranges::count_if(job.rails, &JobRail::is_suspect));
+  Section section{
+      fmt::format("{}: {} on {}; {}", subject, counted(job.rails.size(), "rail"), name_list(job.nodes, room),
+                  suspects == 0 ? "none stands out"
+                                : fmt::format("{} stand{} out", suspects, suspects == 1 ? "s" : "")),
+      {"NODE", "RAIL", ">THROUGHPUT", ">PAUSED", ">TX WAIT", ">RETRANS", "STANDS OUT BY"}};
+  add_rows(section, job.rails, std::min(suspects + kSoundRailsShown, room.rows), job_row);
+  return section;
+}
+
+std::string suspect_detail(const Suspect& suspect) {
+  std::vector<std::string> parts;
+  if (suspect.slow > 0) parts.push_back(fmt::format("{} slow", suspect.slow));
+  if (suspect.failed > 0) parts.push_back(fmt::format("{} failed", suspect.failed));
+  if (suspect.direction != Direction::both) {
+    parts.push_back(fmt::format("only with {} {}", suspect.nodes.front(), to_string(suspect.direction)));
+  }
+  return join(parts, ", ") + (suspect.note.empty() ? "" : ": " + suspect.note);
+}
+
+Section link_section(const LinkReport& links, const Room& room) {
+  const LinkTest& test = links.test;
+  const auto& suspects = links.verdict.suspects;
+  Section section{
+      fmt::format("{}{} on {} over {}, {} in {}{}: {}", links.source.empty() ? "" : links.source + ": ",
+                  counted(test.nodes.size(), "node"), counted(test.rails.size(), "rail"), test.transport,
+                  counted(test.results.size(), "test"), counted(test.rounds, "round"),
+                  test.sampled ? " (a sample)" : "",
+                  suspects.empty() ? "none is slow" : counted(suspects.size(), "suspect")),
+      {"FAULT OF", "NODES", "RAILS", ">SPEED", ">USUAL", "RESULTS"}};
+  const auto speed = [](const std::optional<double>& value) {
+    return history::figure_cell(history::Figure::transmit, value);
+  };
+  add_rows(section, suspects, room.rows, [&](const Suspect& suspect) -> std::vector<Cell> {
+    return {Cell(std::string(to_string(suspect.scope)), Tone::bad),
+            suspect.nodes.empty() ? "all" : join(suspect.nodes, " and "),
+            name_list(suspect.rails, room),
+            speed(suspect.bytes_per_second),
+            speed(suspect.usual_bytes_per_second),
+            suspect_detail(suspect)};
+  });
+  return section;
+}
+
+// Rails that are all equally slow have no suspect, and show only here.
+Section usual_speed_section(const LinkReport& links, const Room& room) {
+  Section section{"Usual speed"};
+  for (std::size_t rail = 0; rail < std::min(links.test.rails.size(), room.rows); ++rail) {
+    section.rows.push_back(
+        {links.test.rails[rail],
+         history::figure_cell(history::Figure::transmit, links.verdict.usual_bytes_per_second[rail])});
+  }
+  return section;
+}
+
+// Subjects with the same message share a line, if they fit one.
+Section problem_section(std::string title, const std::vector<Problem>& problems, const Room& room) {
+  std::map<std::string, std::vector<std::string>> by_message;
+  for (const Problem& problem : problems) by_message[problem.message].push_back(problem.subject);
+  std::vector<Problem> lines;
+  for (const auto& [message, subjects] : by_message) {
+    const std::string list = compress_hostlist(subjects);
+    for (const auto& subject : list.size() <= room.name_bytes ? std::vector{list} : subjects)
+      lines.push_back({subject, message});
+  }
+  Section section{std::move(title)};
+  add_rows(section, lines, room.rows, [](const Problem& line) -> std::vector<Cell> {
+    return {Cell(line.subject, Tone::warning), line.message};
+  });
+  return section;
+}
+
+}  // namespace
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string spaced(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
+std::vector<Section> report_sections(const Report& report, const Room& room) {
+  std::vector<Section> sections;
+  if (report.comparison) {
+    sections.push_back(outlier_section(*report.comparison, room));
+    if (!report.comparison->common.empty()) sections.push_back(common_section(*report.comparison, room));
+  }
+  if (report.job) sections.push_back(job_section(*report.job, room));
+  for (const LinkReport& links : report.links) {
+    sections.push_back(link_section(links, room));
+    sections.push_back(usual_speed_section(links, room));
+  }
+  if (!report.unreachable.empty()) {
+    sections.push_back(problem_section(
+        fmt::format("Unreachable or unreadable: {}", report.unreachable.size()), report.unreachable, room));
+  }
+  if (!report.problems.empty()) sections.push_back(problem_section("Problems", report.problems, room));
+  return sections;
+}
+
+}  // namespace verbena::fleet
