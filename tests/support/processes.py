@@ -34,9 +34,9 @@ def run(*command, status=0, env=None, timeout=2 * DEADLINE_S, **options):
         **options,
     )
     allowed = (status,) if isinstance(status, int) else status
-    assert allowed is None or done.returncode in allowed, (
-        f"{' '.join(words)} exited with {done.returncode}\n{done.stdout}{done.stderr}"
-    )
+    assert (
+        allowed is None or done.returncode in allowed
+    ), f"{' '.join(words)} exited with {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 
