@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "model/cgroup_limit_schema.hpp"
 #include "model/resource_set.hpp"
@@ -181,7 +182,12 @@ Result<> decode_resources(const Node& document, Snapshot& snapshot) {
   if (count_object_rows(*section) > kMostStoredObjects) {
     return section->reject(fmt::format("more than {} objects", kMostStoredObjects));
   }
-  return decode(*section, snapshot.resources);
+  VERBENA_TRY(decode(*section, snapshot.resources));
+  std::set<std::string_view> names;
+  for (const DeviceResources& device : snapshot.resources->devices) {
+    if (!names.insert(device.name).second) return section->reject("two devices have one name");
+  }
+  return {};
 }
 
 }  // namespace verbena

@@ -58,6 +58,7 @@ std::vector<LimitUse> limit_uses(const Accounts& accounts, const ResourceSet& re
                                  const std::vector<Device>& devices, bool narrowed) {
   std::vector<LimitUse> uses;
   for (const DeviceAccount& device : accounts.devices) {
+    if (narrowed && device.owners.empty()) continue;
     const auto described = std::ranges::find(devices, device.name, &Device::name);
     if (described != devices.end() && described->limits) add_device_limits(uses, device, *described->limits);
     const auto& holdings = resources.find_device(device.name)->holdings;

@@ -21,6 +21,21 @@ std::vector<std::string> rds_addresses(const Holdings& holdings) {
   return {addresses.begin(), addresses.end()};
 }
 
+// The kernel books a QP that is made through a CM_ID to rdma_cm, whoever asked for it.
+void add_qps_of_cm_ids(const Holdings& holdings, Tally& held) {
+  std::set<std::uint32_t> numbers;
+  for (const ResourceObject& cm_id : holdings.objects[ResourceKind::cm_id]) {
+    if (!is_rds_module(holdings.owners.at(cm_id.owner).module) || !cm_id.endpoint) continue;
+    if (cm_id.endpoint->qp_number) numbers.insert(*cm_id.endpoint->qp_number);
+  }
+  for (const ResourceObject& qp : holdings.objects[ResourceKind::qp]) {
+    if (holdings.owners.at(qp.owner).module != "rdma_cm" || !numbers.contains(qp.id)) continue;
+    ++held.counts[ResourceKind::qp];
+    ++held.qp_states[qp.endpoint && !qp.endpoint->state.empty() ? qp.endpoint->state : "unknown"];
+  }
+  held.partial[ResourceKind::qp] = held.partial[ResourceKind::qp] || held.partial[ResourceKind::cm_id];
+}
+
 std::optional<RdsDeviceUse> rds_device_use(const Snapshot& snapshot, const RdsState& state,
                                            const DeviceAccount& device) {
   const auto listed = std::ranges::find(state.devices, device.name, &RdsDevice::name);
@@ -30,8 +45,9 @@ std::optional<RdsDeviceUse> rds_device_use(const Snapshot& snapshot, const RdsSt
   for (const GroupTotal& module : device.modules) {
     if (is_rds_module(module.name)) use.held->add(module.tally);
   }
-  if (use.addresses.empty())
-    use.addresses = rds_addresses(*snapshot.resources->find_device(device.name)->holdings);
+  const Holdings& holdings = *snapshot.resources->find_device(device.name)->holdings;
+  add_qps_of_cm_ids(holdings, *use.held);
+  if (use.addresses.empty()) use.addresses = rds_addresses(holdings);
   if (use.held->objects() == 0 && !use.held->is_partial() && listed == state.devices.end())
     return std::nullopt;
   return use;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "base/text.hpp"
@@ -55,8 +56,9 @@ Accounts account_node(const Snapshot& snapshot, const OwnerFilter& filter) {
       accounts.problems.push_back({device.name, reason.within("its limits are unknown").message});
     }
   }
-  accounts.problems.insert(accounts.problems.end(), snapshot.discovery_problems.begin(),
-                           snapshot.discovery_problems.end());
+  for (const Problem& problem : snapshot.discovery_problems) {
+    if (std::ranges::count(accounts.problems, problem) == 0) accounts.problems.push_back(problem);
+  }
   return accounts;
 }
 

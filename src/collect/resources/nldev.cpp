@@ -110,8 +110,10 @@ Result<std::vector<NldevSummary>> read_nldev_summary(NetlinkChannel& channel, Mo
   std::vector<NldevSummary> devices;
   const auto take = [&](std::string_view payload) -> Result<> {
     VERBENA_ASSIGN(NldevSummary summary, parse_summary(payload));
-    // A device repeats if another is added during the dump.
-    std::erase_if(devices, [&](const NldevSummary& other) { return other.index == summary.index; });
+    // A device repeats if one is added or renamed during the dump.
+    std::erase_if(devices, [&](const NldevSummary& other) {
+      return other.index == summary.index || other.name == summary.name;
+    });
     devices.push_back(std::move(summary));
     return {};
   };

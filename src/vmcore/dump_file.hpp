@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "base/time.hpp"
+#include "vmcore/memory.hpp"
+#include "vmcore/vmcoreinfo.hpp"
+
+namespace verbena::vmcore {
+
+struct Dump {
+  Memory::BlockReader read_block;  // it keeps the file open
+  VmcoreInfo info;
+  WallTime time;  // of the crash if the dump tells, else of the file
+};
+
+// An ELF dump, a compressed one from makedumpfile, or /proc/kcore.
+Result<Dump> open_dump(const std::string& path);
+
+}  // namespace verbena::vmcore

@@ -1,0 +1,196 @@
+#include "vmcore/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "os/files.hpp"
+
+namespace verbena::vmcore {
+namespace {
+
+constexpr std::uint64_t kLargestBtfBytes = 64 * kMiB;
+constexpr std::uint64_t kLargestKallsymsBytes = 256 * kMiB;
+constexpr std::uint64_t kMostModuleSymbols = 500'000;
+constexpr std::string_view kWhereAgentSaves = "the agent keeps one under boots/ in its state folder";
+
+// The layouts that VMCOREINFO states, as "OFFSET(list_head.prev)=8" and "SIZE(page)=64".
+Result<> check_stated_layouts(const Object& scope, const VmcoreInfo& info) {
+  for (const auto& [key, value] : info.values) {
+    const std::size_t open = key.find('(');
+    if ((!key.starts_with("SIZE(") && !key.starts_with("OFFSET(")) || !key.ends_with(')')) continue;
+    const auto path = split(std::string_view(key).substr(open + 1, key.size() - open - 2), '.');
+    const Object type = scope.at(path[0], 0);
+    const auto actual = path.size() == 1 ? type.size() : type[path[1]].address();
+    if (actual && path.size() <= 2 && parse_uint(value) != *actual) {
+      return invalid(
+          fmt::format("it does not match the dump: {} is {} here and {} there", key, *actual, value));
+    }
+  }
+  return {};
+}
+
+Result<Address> find_module_symbol(const Object& module, const std::string& name) {
+  const Object table = module["kallsyms"].target();
+  VERBENA_ASSIGN(const std::uint64_t count, table["num_symtab"].number());
+  VERBENA_ASSIGN(const Address names, table["strtab"].number());
+  for (std::uint64_t i = 0; i < std::min(count, kMostModuleSymbols); ++i) {
+    const Object symbol = table["symtab"].element(i);
+    VERBENA_ASSIGN(const std::uint64_t offset, symbol["st_name"].number());
+    if (module.memory().text(names + offset, name.size() + 1) == name) return symbol["st_value"].number();
+  }
+  return fail(Cause::failed, "it is not in the module's symbol table");
+}
+
+}  // namespace
+
+Kernel::Kernel(Memory::BlockReader reader, VmcoreInfo info, SavedFiles saved)
+    : memory_(std::move(reader)), info_(std::move(info)), saved_(std::move(saved)) {}
+
+Result<std::unique_ptr<Kernel>> Kernel::open(Memory::BlockReader reader, const VmcoreInfo& info,
+                                             const SavedFiles& saved) {
+  std::unique_ptr<Kernel> kernel(new Kernel(std::move(reader), info, saved));
+  VERBENA_TRY(kernel->load_symbols());
+  VERBENA_TRY(kernel->load_types());
+  VERBENA_TRY(kernel->find_modules());
+  return kernel;
+}
+
+Result<> Kernel::load_symbols() {
+  if (saved_.kallsyms) {
+    VERBENA_ASSIGN(const std::string bytes, read_input_file(*saved_.kallsyms, kLargestKallsymsBytes));
+    auto parsed =
+        decode_text_file(bytes).and_then([&](const auto& text) { return parse_saved_kallsyms(text, info_); });
+    if (!parsed) return invalid(parsed.error().within("--kallsyms " + *saved_.kallsyms).message);
+    symbols_ = std::move(*parsed);
+    return {};
+  }
+  auto decoded = decode_kallsyms(memory_, info_);
+  if (!decoded) {
+    return invalid(
+        fmt::format("the dump's symbols cannot be read: {}. Give --kallsyms FILE, a copy of /proc/kallsyms "
+                    "from the same boot; {}",
+                    decoded.error().text(), kWhereAgentSaves));
+  }
+  symbols_[""] = std::move(*decoded);
+  return {};
+}
+
+Result<std::string> Kernel::own_btf() {
+  const auto start = symbol("__start_BTF");
+  const auto stop = symbol("__stop_BTF");
+  if (!start || !stop)
+    return fail(Cause::unsupported, "the kernel has none (CONFIG_DEBUG_INFO_BTF), or hides it");
+  if (*stop - *start > kLargestBtfBytes) return damaged("BTF", *start);
+  return memory_.bytes(*start, *stop - *start);
+}
+
+// module.btf_data is cleared once a module is loaded, so this takes the copy that sysfs shows.
+Result<std::string> Kernel::module_btf(Address module) {
+  const Object head = scope().at("list_head", symbol("btf_modules"));
+  std::optional<Object> found;
+  const auto walked = walk_list(head, "btf_module", "list", [&](const Object& entry) {
+    if (entry["module"].number() == module) found = entry["btf"].target();
+  });
+  if (!found) {
+    return fail(walked ? Error{Cause::unsupported, "it has none (CONFIG_DEBUG_INFO_BTF_MODULES)"}
+                       : walked.error());
+  }
+  VERBENA_ASSIGN(const Address data, (*found)["data"].number());
+  VERBENA_ASSIGN(const std::uint64_t bytes, (*found)["data_size"].number());
+  if (bytes > kLargestBtfBytes) return damaged("BTF", data);
+  return memory_.bytes(data, bytes);
+}
+
+// The dump's own copy, where it is whole, is what a saved one is checked against.
+Result<Types> Kernel::choose_btf(const std::string& name, const Result<std::string>& dumped,
+                                 const Types* base) const {
+  auto own = dumped.and_then([&](const std::string& bytes) { return Types::parse(bytes, base); });
+  if (!saved_.btf_folder) {
+    if (own) return own;
+    return fail(
+        Cause::failed,
+        fmt::format("the dump has no usable BTF for {}: {}. Give --btf DIR, a copy of /sys/kernel/btf from "
+                    "the same boot; {}",
+                    name, own.error().text(), kWhereAgentSaves));
+  }
+  const std::string path = *saved_.btf_folder + "/" + name;
+  const auto bytes = read_input_file(path, kLargestBtfBytes);
+  // A module may have been loaded after the copy was made.
+  if (!bytes && own && base != nullptr) return own;
+  if (!bytes) return fail(bytes.error().within("--btf"));
+  if (own && *bytes != *dumped) {
+    return invalid(
+        fmt::format("--btf {}: it does not match the dump. Give the files saved in the boot that "
+                    "crashed, or leave --btf out",
+                    path));
+  }
+  if (own) return own;
+  return Types::parse(*bytes, base).map_error([&](const Error& error) {
+    return invalid(error.within("--btf " + path).message).value();
+  });
+}
+
+Result<> Kernel::load_types() {
+  VERBENA_ASSIGN(Types types, choose_btf("vmlinux", own_btf(), nullptr));
+  types_ = std::make_unique<Types>(std::move(types));
+  if (!saved_.btf_folder) return {};
+  return check_stated_layouts(scope(), info_).map_error([&](const Error& error) {
+    return error.within("--btf " + *saved_.btf_folder);
+  });
+}
+
+Result<> Kernel::find_modules() {
+  if (!symbol("init_task") && !symbol("modules")) {
+    return invalid(
+        "the symbols name no variables, as in a kernel without CONFIG_KALLSYMS_ALL. Give --kallsyms FILE "
+        "with "
+        "those of the same boot, or read the agent's last snapshot with --from");
+  }
+  if (!symbol("modules")) return {};
+  const Object head = scope().at("list_head", symbol("modules"));
+  modules_complete_ = walk_list(head, "module", "list", [&](const Object& module) {
+    if (const auto name = module["name"].text()) modules_.emplace(*name, *module.address());
+  });
+  return {};
+}
+
+Result<Object> Kernel::scope(const std::string& module) {
+  const auto loaded = modules_.find(module);
+  if (loaded == modules_.end()) return scope();
+  auto types = module_types_.find(module);
+  if (types == module_types_.end()) {
+    types = module_types_.emplace(module, choose_btf(module, module_btf(loaded->second), types_.get())).first;
+  }
+  VERBENA_TRY(types->second);
+  return Object(memory_, *types->second);
+}
+
+Result<bool> Kernel::has(const std::string& module, const std::string& landmark) const {
+  if (modules_.contains(module) || symbol(landmark)) return true;
+  if (!modules_complete_) return fail(modules_complete_.error().within("the list of modules is incomplete"));
+  return false;
+}
+
+Result<Address> Kernel::symbol(const std::string& name) const {
+  if (const auto address = symbols_.at("").find(name)) return *address;
+  return fail(Cause::failed, "the kernel has no symbol " + name);
+}
+
+// The dump's own table comes first, since the module may have been loaded again after the copy was made.
+Result<Address> Kernel::symbol(const std::string& name, const std::string& module,
+                               const std::string& landmark) {
+  const auto loaded = modules_.find(module);
+  if (loaded == modules_.end()) {
+    VERBENA_ASSIGN(const Address near, symbol(landmark));
+    if (const auto address = symbols_.at("").find(name, near)) return *address;
+    return symbol(name);
+  }
+  const auto own = find_module_symbol(scope().at("module", loaded->second), name);
+  if (own) return own;
+  const auto saved = symbols_.find(module);
+  if (const auto address = saved != symbols_.end() ? saved->second.find(name) : std::nullopt) return *address;
+  return fail(Cause::failed, fmt::format("{}'s symbol {} is unknown: {}. --kallsyms FILE can supply it",
+                                         module, name, own.error().text()));
+}
+
+}  // namespace verbena::vmcore

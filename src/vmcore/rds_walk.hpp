@@ -1,0 +1,11 @@
+#pragma once
+
+#include "model/rds.hpp"
+#include "vmcore/kernel.hpp"
+
+namespace verbena::vmcore {
+
+// RDS's connections and IB devices. An error is a saved file that does not match.
+Result<RdsState> read_rds(Kernel& kernel);
+
+}  // namespace verbena::vmcore

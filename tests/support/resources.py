@@ -1,0 +1,79 @@
+"""What the kernel says of RDMA resources according to iproute2, and things that hold them."""
+
+import collections
+import contextlib
+import json
+import re
+import socket
+from pathlib import Path
+
+from support.processes import run
+
+KINDS = ("pd", "cq", "qp", "cm_id", "mr", "ctx", "srq")
+ADDRESS = "198.51.100.1"
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def kernel_counts():
+    return {d["ifname"]: {k: d[k] for k in KINDS} for d in json.loads(run("rdma", "-j", "res").stdout)}
+
+
+def kernel_objects(kind):
+    # It writes control characters in a process's name as they are.
+    printed = json.loads(run("rdma", "-j", "res", "show", kind).stdout, strict=False)
+    # Some versions nest a list for each reply, and print an empty object for a device that has none.
+    entries = [entry for item in printed for entry in (item if isinstance(item, list) else [item])]
+    return [entry for entry in entries if entry]
+
+
+def kernel_owners():
+    """{"DEVICE PID-OR-MODULE KIND": count}, with each thread's objects under its process."""
+    owners = collections.Counter()
+    for kind in KINDS:
+        for (device, thread, name), count in collections.Counter(
+            (entry["ifname"], entry.get("pid"), entry.get("comm")) for entry in kernel_objects(kind)
+        ).items():
+            owners[f"{device} {_process_of(thread) if thread else name and name.strip('[]')} {kind}"] += count
+    return dict(owners)
+
+
+def _process_of(thread):
+    return int(re.search(rb"^Tgid:\s*(\d+)", Path(f"/proc/{thread}/status").read_bytes(), re.M)[1])
+
+
+def counts_of(report):
+    """`res --json` in the form of kernel_counts."""
+    return {device["name"]: device["counts"] for device in report["devices"]}
+
+
+def owners_of(report):
+    """`res --json` in the form of kernel_owners."""
+    return {
+        f"{device['name']} {owner['pid'] or owner['module']} {kind}": count
+        for device in report["devices"]
+        for owner in device["owners"]
+        for kind, count in owner["counts"].items()
+        if count
+    }
+
+
+def in_cgroup(path):
+    """The words that start a command in a cgroup, which is made if need be."""
+    (CGROUPS / path).mkdir(parents=True, exist_ok=True)
+    return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', CGROUPS / path / "cgroup.procs"]
+
+
+@contextlib.contextmanager
+def rds_pair(address=ADDRESS):
+    """Two RDS sockets, on ports 4000 and 4001, that have passed a message over RDMA."""
+    run("modprobe", "rds_rdma")
+    with (
+        socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET) as sender,
+        socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET) as receiver,
+    ):
+        sender.bind((address, 4000))
+        receiver.bind((address, 4001))
+        receiver.settimeout(60)
+        sender.sendto(b"hello", (address, 4001))
+        assert receiver.recv(16) == b"hello"
+        yield sender, receiver
