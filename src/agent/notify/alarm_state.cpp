@@ -56,6 +56,7 @@ struct Schema<FiringAlarm> {
   static void fields(auto& x, auto& field) {
     field("alarm", x.alarm);
     field("announced", x.announced);
+    field("evidence", x.evidence);
   }
 };
 

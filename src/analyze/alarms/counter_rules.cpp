@@ -72,11 +72,19 @@ void ErrorRule::count(const PortCase& at) {
   }
 }
 
-void ErrorRule::judge(const PortCase& at) {
+// What had risen is kept with the alarm, and so outlives a restart or the device's absence.
+void ErrorRule::recall(const PortCase& at) {
+  if (const auto* evidence = at.docket.evidence(AlarmRule::error_rate, at.place())) {
+    for (const std::string& label : *evidence) risen_.try_emplace(label);
+  }
   std::erase_if(risen_, [&](const auto& entry) {
     return std::ranges::any_of(at.settings.ignored_errors,
                                [&](const std::string& pattern) { return glob_match(pattern, entry.first); });
   });
+}
+
+void ErrorRule::judge(const PortCase& at) {
+  recall(at);
   if (at.fresh) count(at);
   if (at.device.failure) watched_since_.reset();
 
@@ -95,7 +103,12 @@ void ErrorRule::judge(const PortCase& at) {
   } else if (watched_since_ && at.now - *watched_since_ >= window) {
     at.docket.fine(AlarmRule::error_rate, at.place());
   }
-  if (total == 0 && !at.docket.is_firing(AlarmRule::error_rate, at.place())) risen_.clear();
+  if (auto* evidence = at.docket.evidence(AlarmRule::error_rate, at.place())) {
+    evidence->clear();
+    for (const auto& [label, sum] : risen_) evidence->push_back(label);
+  } else if (total == 0) {
+    risen_.clear();
+  }
 }
 
 void judge_pause(const PortCase& at) {

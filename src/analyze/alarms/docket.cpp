@@ -60,6 +60,11 @@ bool Docket::is_firing(AlarmRule rule, const AlarmPlace& place) const {
   return find(rule, place) < firing_.size();
 }
 
+std::vector<std::string>* Docket::evidence(AlarmRule rule, const AlarmPlace& place) {
+  const std::size_t index = find(rule, place);
+  return index < firing_.size() ? &firing_[index].evidence : nullptr;
+}
+
 std::size_t Docket::find(AlarmRule rule, const AlarmPlace& place) const {
   const auto found = std::ranges::find_if(firing_, [&](const FiringAlarm& each) {
     const Alarm& alarm = each.alarm;

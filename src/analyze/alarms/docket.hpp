@@ -34,6 +34,8 @@ class Docket {
   std::vector<AlarmEvent> close();
 
   bool is_firing(AlarmRule rule, const AlarmPlace& place) const;
+  // Null unless the alarm fires. Valid until the next verdict.
+  std::vector<std::string>* evidence(AlarmRule rule, const AlarmPlace& place);
   bool quiet() const { return quiet_; }
 
  private:

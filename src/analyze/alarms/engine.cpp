@@ -61,7 +61,7 @@ class AlarmEngine::State {
     const PortCase at{settings, docket_, device, port, counters, now, watch.sampled != port.counters.time};
     watch.sampled = port.counters.time;
     watch.judged = now;
-    judge_link(at, roster_.entry(device));
+    if (SeenDevice* seen = roster_.find(device)) judge_link(at, *seen);
     watch.flaps.judge(at);
     watch.errors.judge(at);
     judge_pause(at);

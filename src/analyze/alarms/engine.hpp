@@ -13,7 +13,8 @@ namespace verbena {
 
 struct FiringAlarm {
   Alarm alarm;
-  WallTime announced;  // when it last fired or repeated
+  WallTime announced;                 // when it last fired or repeated
+  std::vector<std::string> evidence;  // the counters that must be readable for it to resolve
   bool operator==(const FiringAlarm&) const = default;
 };
 

@@ -47,6 +47,7 @@ class ErrorRule {
   void judge(const PortCase& at);
 
  private:
+  void recall(const PortCase& at);
   void count(const PortCase& at);
 
   std::map<std::string, SlidingSum> risen_;  // by CommonTrend::label

@@ -31,6 +31,8 @@ bool is_first_read_over(const Snapshot& snapshot) {
 void Roster::enrol(const Snapshot& snapshot, const DeviceFilter& filter) {
   std::erase_if(memory_.devices, [&](const SeenDevice& seen) { return !filter.allows(seen.name); });
   for (const Device& device : snapshot.devices) {
+    // Its key may be no more than its name, if it went before its identity was read.
+    if (has_vanished(device) && device.in_kernel) continue;
     SeenDevice& seen = find_or_add(snapshot, device);
     seen.name = device.name;
     seen.in_kernel = device.in_kernel;
@@ -41,8 +43,21 @@ void Roster::enrol(const Snapshot& snapshot, const DeviceFilter& filter) {
   }
 }
 
-SeenDevice& Roster::entry(const Device& device) {
-  return *std::ranges::find(memory_.devices, device.key, &SeenDevice::key);
+SeenDevice* Roster::find(const Device& device) {
+  const auto found = std::ranges::find(memory_.devices, device.key, &SeenDevice::key);
+  return found == memory_.devices.end() ? nullptr : &*found;
+}
+
+// A device that is renamed while it is read seems to vanish, so the next listing must miss it too.
+bool Roster::is_gone(const Snapshot& snapshot, const SeenDevice& seen) {
+  if (find_present_device(snapshot, seen.key) != nullptr) {
+    missed_.erase(seen.key);
+    return false;
+  }
+  if (!is_listing_whole(snapshot, seen.in_kernel)) return false;
+  const auto listing = std::ranges::find(snapshot.sources, "discovery", &SourceStatus::name);
+  if (!seen.in_kernel || listing == snapshot.sources.end() || !listing->last_success) return true;
+  return missed_.try_emplace(seen.key, *listing->last_success).first->second != *listing->last_success;
 }
 
 // A new key under the name of an absent device is that device again: in another slot, or with an identity
@@ -68,21 +83,19 @@ void Roster::judge_gone(const Snapshot& snapshot, const AlarmSettings& settings,
   const auto is_expected = [&](const std::string& name) {
     return std::ranges::find(settings.expected, name, &ExpectedPort::device) != settings.expected.end();
   };
-  const auto is_gone = [&](const SeenDevice& seen) {
-    return find_present_device(snapshot, seen.key) == nullptr && is_listing_whole(snapshot, seen.in_kernel);
-  };
   const auto is_seen = [&](std::string_view text, auto member) {
     return std::ranges::find(memory_.devices, text, member) != memory_.devices.end();
   };
 
   // Virtual functions come and go with the pods and guests that they are given to.
   std::erase_if(memory_.devices, [&](const SeenDevice& seen) {
-    if (!seen.is_virtual_function || is_expected(seen.name) || !is_gone(seen)) return false;
+    if (!seen.is_virtual_function || is_expected(seen.name) || !is_gone(snapshot, seen)) return false;
     docket.withdraw_where([&](const Alarm& alarm) { return alarm.device_key == seen.key; });
     return true;
   });
+  std::erase_if(missed_, [&](const auto& entry) { return !is_seen(entry.first, &SeenDevice::key); });
   for (const SeenDevice& seen : memory_.devices) {
-    if (is_gone(seen))
+    if (is_gone(snapshot, seen))
       docket.bad(AlarmRule::device_gone, {seen.key, seen.name}, "the device has disappeared");
   }
   for (const ExpectedPort& port : settings.expected) {

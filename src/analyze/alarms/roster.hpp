@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "analyze/alarms/docket.hpp"
 
 namespace verbena {
@@ -11,16 +14,18 @@ class Roster {
 
   // Adds new devices, follows renames, and forgets those that `filter` leaves out.
   void enrol(const Snapshot& snapshot, const DeviceFilter& filter);
-  // For a device of the snapshot that was last enrolled.
-  SeenDevice& entry(const Device& device);
+  // Null for a device that was never read whole.
+  SeenDevice* find(const Device& device);
 
   void judge_gone(const Snapshot& snapshot, const AlarmSettings& settings, const DeviceFilter& filter,
                   Docket& docket);
 
  private:
   SeenDevice& find_or_add(const Snapshot& snapshot, const Device& device);
+  bool is_gone(const Snapshot& snapshot, const SeenDevice& seen);
 
   AlarmMemory& memory_;
+  std::map<std::string, MonoTime> missed_;  // by key: the listing in which an absent device was first missed
 };
 
 // Null if the device is absent, or vanished while it was read.

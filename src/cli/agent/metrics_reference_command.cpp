@@ -1,5 +1,6 @@
 #include "agent/station.hpp"
 #include "cli/output.hpp"
+#include "render/headroom/metrics.hpp"
 #include "render/metrics/reference.hpp"
 
 namespace verbena {
@@ -11,6 +12,7 @@ Result<int> print_metrics_reference(const Arguments& /*arguments*/) {
   MetricWriter agent;
   add_alarm_metrics(agent, {});
   add_agent_metrics(agent, {});
+  add_headroom_metrics(agent, nullptr, nullptr);
   Notifier("", print_message).add_metrics(agent);
   print_result(metrics_reference(node, agent));
   return kExitOk;

@@ -155,6 +155,8 @@ void add_measurements(MetricWriter& metrics, const LabelledPorts& ports) {
 std::string counter_metric_name(const CommonCounter& counter) {
   std::string name = "verbena_port_" + std::string(counter.name) + "_total";
   if (const std::size_t at = name.find("_microseconds"); at != std::string::npos) name.erase(at + 1, 5);
+  // Prometheus would take "bits" for a unit that should be bytes.
+  if (const std::size_t at = name.find("_bits_"); at != std::string::npos) name.replace(at, 5, "_bit_errors");
   return name;
 }
 
