@@ -1,0 +1,93 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "render/metrics/node_metrics.hpp"
+#include "unit/agent/simulated_node.hpp"
+
+namespace verbena::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(MetricText, GroupsSeriesAndLeavesOutWhatIsUnknown) {
+  MetricWriter metrics;
+  metrics.counter("a_total", "x", "A.").add({{"x", "\"\\\n\xFF"}}, UINT64_MAX);
+  metrics.gauge("b", "", "B.").add({}, NAN);
+  metrics.gauge("b", "", "B.").add({}, Reading<double>(kUnreadable));
+  metrics.counter("a_total", "x", "A.").add({}, 0.25);
+  EXPECT_EQ(metrics.text(),
+            "# HELP a_total A.\n# TYPE a_total counter\n"
+            "a_total{x=\"\\\"\\\\\\n\xEF\xBF\xBD\"} 18446744073709551615\na_total 0.25\n");
+}
+
+struct NodeMetrics : testing::Test, SimulatedNode {
+  std::string text(const MetricOptions& options = {.max_jobs = 50}) {
+    sample();
+    MetricWriter metrics;
+    add_node_metrics(metrics, snapshot, totals.update(snapshot), options, snapshot.monotonic);
+    return metrics.text();
+  }
+  RunningTotals totals;
+};
+
+TEST_F(NodeMetrics, PauseIsByPriorityAndInSeconds) {
+  counters = {{"ethtool/rx_prio3_pause", 7U}, {"ethtool/rx_prio3_pause_duration", 0U}};
+  text();
+  counters["ethtool/rx_prio3_pause_duration"] = 2'500'000U;
+  const std::string all = text();
+  EXPECT_THAT(all, HasSubstr(R"(_receive_pause_frames_total{device="mlx5_0",port="1",priority="3"} 7)"));
+  EXPECT_THAT(all, HasSubstr(R"(_receive_pause_seconds_total{device="mlx5_0",port="1",priority="3"} 2.5)"));
+  EXPECT_THAT(all, HasSubstr(R"(verbena_port_paused_ratio{device="mlx5_0",port="1"} 0.5)"));
+}
+
+TEST_F(NodeMetrics, AResetOrAFailedReadGivesNoRate) {
+  const std::string rate = "verbena_port_transmit_bytes_per_second";
+  const auto after = [this](Reading<std::uint64_t> words) {
+    counters["counters/port_xmit_data"] = std::move(words);
+    return text();
+  };
+  after(1000U);
+  EXPECT_THAT(after(2000U), HasSubstr(rate + R"({device="mlx5_0",port="1"} 800)"));
+  EXPECT_THAT(after(5U), Not(HasSubstr(rate)));
+  EXPECT_THAT(after(kUnreadable), Not(HasSubstr("verbena_port_transmit_bytes")));
+  EXPECT_THAT(after(9000U), Not(HasSubstr(rate)));
+}
+
+TEST_F(NodeMetrics, AResetAfterAWrapStartsFromTheHardwaresValue) {
+  for (const unsigned value : {UINT32_MAX, 100U, 3U}) {
+    counters["hw_counters/out_of_sequence"] = value;
+    text();
+  }
+  EXPECT_THAT(text(), HasSubstr("verbena_port_out_of_sequence_total{device=\"mlx5_0\",port=\"1\"} 3\n"));
+}
+
+TEST_F(NodeMetrics, RawCountersCanBeChosen) {
+  counters = {{"ethtool/rx_oddity", 1U}, {"hw_counters/active_qps", 2U}, {"hw_counters/novel", 3U}};
+  EXPECT_THAT(text(), HasSubstr(R"(raw_total{device="mlx5_0",port="1",counter="hw_counters/novel"} 3)"));
+  EXPECT_THAT(text(), HasSubstr(R"(raw_level{device="mlx5_0",port="1",counter="hw_counters/active_qps"} 2)"));
+  EXPECT_THAT(text(), Not(HasSubstr("rx_oddity")));
+  EXPECT_THAT(text({.raw_counters = Lines{"ethtool/*"}}),
+              AllOf(HasSubstr("rx_oddity"), Not(HasSubstr("novel"))));
+}
+
+TEST_F(NodeMetrics, JobsBeyondTheCapAreSummed) {
+  hold(with_process(with_process(with_process({}, 1, 5), 2, 30), 3, 6));
+  const std::string all = text({.max_jobs = 1});
+  EXPECT_THAT(all, HasSubstr(R"(verbena_resources{device="mlx5_0",kind="mr"} 41)"));
+  EXPECT_THAT(all, HasSubstr(R"(verbena_job_resources{device="mlx5_0",job_id="slurm:2",kind="mr"} 30)"));
+  EXPECT_THAT(all, HasSubstr(R"(verbena_job_resources{device="mlx5_0",job_id="other",kind="mr"} 11)"));
+  EXPECT_THAT(all, AllOf(HasSubstr("verbena_jobs_folded 2"), Not(HasSubstr("slurm:1"))));
+}
+
+TEST_F(NodeMetrics, APartialListingIsNoTotal) {
+  Holdings holdings = with_process({}, 1, 5);
+  holdings.incomplete[ResourceKind::mr] = kUnreadable;
+  hold(holdings);
+  EXPECT_THAT(text(),
+              AllOf(Not(HasSubstr(R"(job_id="slurm:1",kind="mr")")), Not(HasSubstr("registered_bytes"))));
+}
+
+}  // namespace
+}  // namespace verbena::test

@@ -1,0 +1,100 @@
+#include <gmock/gmock.h>
+
+#include "agent/notify/courier.hpp"
+#include "agent/routes.hpp"
+#include "agent/schedule.hpp"
+#include "config/config.hpp"
+
+namespace verbena::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Schedules, EachPartKeepsItsShortestPeriodAndMissedTimeIsSkipped) {
+  const MonoTime start(1h);
+  Schedule schedule({{Parts::counters, 5s}, {Parts::owners | Parts::firmware, 60s}, {Parts::owners, 10s}},
+                    start);
+  EXPECT_EQ(schedule.take_due(start), Parts::counters | Parts::owners | Parts::firmware);
+  EXPECT_EQ(schedule.take_due(start + 4s), Parts::none);
+  EXPECT_EQ(schedule.take_due(start + 6s), Parts::counters);
+  EXPECT_EQ(schedule.take_due(start + 47s), Parts::counters | Parts::owners);
+  EXPECT_EQ(schedule.next(), start + 50s);
+}
+
+TEST(Schedules, SlowPartsFallOnSamplesOfTheCounters) {
+  for (const Duration interval : {Duration(70ms), Duration(5s), Duration(2h)}) {
+    for (const Need& need : own_needs({.interval = interval})) {
+      EXPECT_GE(need.period, interval);
+      EXPECT_EQ(need.period % interval, 0s);
+    }
+  }
+}
+
+TEST(Retries, ComeWithinFiveSecondsForTheFirstMinutes) {
+  Duration waited{};
+  for (unsigned failures = 1; waited < 5min; waited += retry_delay(failures++))
+    EXPECT_LE(retry_delay(failures), 5s);
+  EXPECT_EQ(retry_delay(UINT32_MAX), 30s);
+}
+
+struct Journals : testing::Test {
+  void record(const std::string& device) { journal->record({}, {{.alarm = {.device = device}}}, "gpu001"); }
+  std::string take(const std::string& receiver) {
+    std::string devices;
+    while (const auto queued = journal->next(receiver)) {
+      devices += queued->event.alarm.device;
+      journal->acknowledge(receiver, queued->sequence);
+    }
+    return devices;
+  }
+  std::shared_ptr<Journal> journal = Journal::open("", [](std::string_view) {});
+};
+
+TEST_F(Journals, EachReceiverReadsAtItsOwnPaceAndLosesOnlyItsOwnBacklog) {
+  journal->set_receivers({"quick", "slow"}, 2);
+  for (const char* device : {"a", "b", "c"}) {
+    record(device);
+    EXPECT_EQ(take("quick"), device);
+  }
+  EXPECT_FALSE(journal->firing_if_caught_up("slow"));
+  EXPECT_EQ(take("slow"), "bc");
+  EXPECT_EQ(journal->backlog("slow").dropped, 1U);
+  EXPECT_EQ(journal->backlog("quick").dropped, 0U);
+}
+
+TEST_F(Journals, ACorrectedUrlTakesOverTheBacklog) {
+  journal->set_receivers({"misspelt"}, 10);
+  record("a");
+  journal->set_receivers({"right"}, 10);
+  EXPECT_EQ(take("misspelt"), "");
+  EXPECT_EQ(take("right"), "a");
+}
+
+unsigned routed_status(const std::string& path, const std::string& token, std::string_view authorization,
+                       bool on_loopback, Duration age = 0s) {
+  const auto bulletin = std::make_shared<Bulletin>(
+      Bulletin{std::make_shared<Serving>(Serving{.access = {token}, .stale_after = 40s}),
+               std::make_shared<Snapshot>()});
+  HttpOutcome outcome = route_request(bulletin, {path}, authorization, on_loopback, MonoTime(age));
+  return outcome.index() == 0 ? std::get<0>(outcome).status : std::get<1>(outcome)().status;
+}
+
+TEST(Routes, TheApiNeedsLoopbackOrTheToken) {
+  EXPECT_EQ(routed_status("/api/snapshot", "", "", true), 200U);
+  EXPECT_EQ(routed_status("/api/snapshot", "", "Bearer ", false), 403U);
+  EXPECT_EQ(routed_status("/api/snapshot", "t", "", true), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", "t", "Bearer ", false), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", "t", "Basic t", false), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", "t", "bearer t", false), 200U);
+  EXPECT_EQ(routed_status("/metrics", "t", "", false), 200U);
+}
+
+TEST(Routes, AStalledAgentServesNoOldMetrics) {
+  for (const char* path : {"/healthz", "/metrics"}) {
+    EXPECT_EQ(routed_status(path, "", "", true, 40s), 200U);
+    EXPECT_EQ(routed_status(path, "", "", true, 41s), 503U);
+  }
+}
+
+}  // namespace
+}  // namespace verbena::test
