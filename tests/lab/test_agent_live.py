@@ -11,7 +11,10 @@ from support.agent import Agent, Webhook
 from support.processes import run
 from support.waiting import wait_until
 
+# Emulation on a busy host can starve a read for longer than the default timeout.
 CONFIG = """
+[source]
+timeout = "1m"
 [agent]
 interval = "500ms"
 owners_interval = "500ms"
