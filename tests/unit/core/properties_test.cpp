@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <algorithm>
+
 #include "analyze/counters.hpp"
 #include "base/text.hpp"
 #include "store/snapshot_file.hpp"
