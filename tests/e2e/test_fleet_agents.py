@@ -61,6 +61,8 @@ def test_tls_and_the_token(spawn, verbena, make_root, tmp_path):
     assert "needs a token" in ask(host, "--ca-file", certificate, status=1).stderr
     assert "refused the token" in ask(host, "--ca-file", certificate, "--token-file", wrong, status=1).stderr
     assert "--tls" in ask(host, status=1).stderr
+    (tmp_path / "agent.toml").write_text(f'[agent]\nlisten = ":{agent.port}"\ntoken_file = "token"\n')
+    assert "1 node" in ask("127.0.0.1", "--config", tmp_path / "agent.toml", "--ca-file", certificate, status=0).stdout
 
 
 @pytest.fixture

@@ -68,6 +68,19 @@ def test_against_servers_with_one_slowed_and_one_absent(verbena, servers, key):
     assert [each["subject"] for each in report["unreachable"]] == [absent]
 
 
+def test_a_node_that_dies_is_listed_and_its_peers_are_not_blamed(spawn, verbena, servers, key):
+    doomed = spawn(*verbena.command("serve", *LOOPBACK, "--key-file", key))
+    address = doomed.wait_for_output(r"listening on (127\.0\.0\.1:\d+)")[1]
+    options = ["--transport", "tcp", "--duration", "300ms", "--threshold", "0.01", "--json"]
+    test = spawn(*verbena.command("pairwise", *servers(3), address, "--key-file", key, *options))
+    doomed.wait_for_output("probed")
+    doomed.kill()
+    assert test.wait(120) == 0
+    report = json.loads(test.output)
+    assert suspects(report) == []
+    assert [(each["subject"], "stopped answering" in each["message"]) for each in report["unreachable"]] == [(address, True)]
+
+
 def test_a_sample_repeats_with_its_seed(verbena, servers, key):
     words = ["pairwise", *servers(6), "--key-file", key, *QUICK, "--sample", "2", "--seed", "7", "-o", "-"]
     first, second = (json.loads(verbena(*words).stdout) for _ in range(2))

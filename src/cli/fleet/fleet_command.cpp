@@ -4,17 +4,19 @@
 #include "base/units.hpp"
 #include "cli/fleet/present.hpp"
 #include "cli/fleet/survey.hpp"
-#include "cli/history/range_options.hpp"
+#include "cli/history/query_options.hpp"
+#include "cli/read_config.hpp"
+#include "config/addresses.hpp"
 #include "os/files.hpp"
 
 namespace verbena::fleet {
 namespace {
 
-Result<FetchOptions> fetch_options(const Arguments& arguments) {
+Result<FetchOptions> fetch_options(const Arguments& arguments, const AgentConfig& agents) {
   FetchOptions options;
   VERBENA_ASSIGN(options.timeout, positive_duration(arguments, "--timeout", options.timeout));
-  if (const auto path = arguments.text("--token-file")) {
-    VERBENA_ASSIGN(options.token, read_token_file(*path));
+  if (const auto path = arguments.text("--token-file").value_or(agents.token_file); !path.empty()) {
+    VERBENA_ASSIGN(options.token, read_token_file(path));
   }
   if (const auto path = arguments.text("--ca-file")) {
     VERBENA_TRY(read_input_file(*path, 16 * kMiB));
@@ -40,9 +42,9 @@ Result<std::optional<std::string>> history_request(const Arguments& arguments) {
   return job ? query + "&job=" + url_encoded(*job) : query;
 }
 
-Result<SurveyOptions> survey_options(const Arguments& arguments) {
-  SurveyOptions options{.filter = device_filter(arguments), .job = arguments.text("--job")};
-  VERBENA_ASSIGN(options.fetch, fetch_options(arguments));
+Result<SurveyOptions> survey_options(const Arguments& arguments, const AgentConfig& agents) {
+  SurveyOptions options{.filter = given_filter(arguments), .job = arguments.text("--job")};
+  VERBENA_ASSIGN(options.fetch, fetch_options(arguments, agents));
   VERBENA_ASSIGN(options.parallel, arguments.count("--parallel", options.parallel, 1, 1024));
   VERBENA_ASSIGN(options.window, arguments.duration("--window", {}));
   VERBENA_ASSIGN(options.history_query, history_request(arguments));
@@ -50,10 +52,17 @@ Result<SurveyOptions> survey_options(const Arguments& arguments) {
   return options;
 }
 
+Result<AgentDefaults> agent_defaults(const Arguments& arguments, const AgentConfig& agents) {
+  VERBENA_ASSIGN(const ListenAddress listen, parse_listen_address(agents.listen));
+  VERBENA_ASSIGN(const auto port, arguments.count("--port", listen.port, 1, 65535));
+  return AgentDefaults{arguments.has("--tls") || arguments.has("--ca-file") || !agents.tls_cert_file.empty(),
+                       static_cast<unsigned>(port)};
+}
+
 Result<int> run_fleet(const Arguments& arguments) {
-  VERBENA_ASSIGN(const SurveyOptions options, survey_options(arguments));
-  AgentDefaults defaults{.tls = arguments.has("--tls") || arguments.has("--ca-file")};
-  VERBENA_ASSIGN(defaults.port, arguments.count("--port", defaults.port, 1, 65535));
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
+  VERBENA_ASSIGN(const SurveyOptions options, survey_options(arguments, config.agent));
+  VERBENA_ASSIGN(const AgentDefaults defaults, agent_defaults(arguments, config.agent));
   VERBENA_ASSIGN(const std::vector<Input> inputs, list_inputs(arguments.all("NODE"), defaults));
   const Report report = survey(inputs, options);
   VERBENA_ASSIGN(const int status, present(report, arguments));
@@ -82,6 +91,7 @@ Command fleet_command() {
       {"--tls", "", "Use HTTPS for a hostlist"},
       {"--ca-file", "FILE", "Trust these certificates in place of the system's; implies --tls"},
       {"--token-file", "FILE", "The agents' bearer token"},
+      {"--config", "FILE", "Take the token, the port and whether to use TLS from the agents' TOML file"},
       {"--timeout", "DURATION", "How long to wait for one agent (default 10s)"},
       {"--parallel", "N", "How many agents to ask at a time (default 64)"}};
   return {

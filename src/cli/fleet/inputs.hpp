@@ -18,7 +18,7 @@ struct Input {
 // What a host name alone stands for.
 struct AgentDefaults {
   bool tls = false;
-  unsigned port = 9742;
+  unsigned port = 0;
 };
 
 // Opens folders and hostlists, and drops repeats. It contacts nothing.

@@ -9,6 +9,7 @@
 #include "analyze/fleet/hostlist.hpp"
 #include "base/units.hpp"
 #include "cli/fleet/present.hpp"
+#include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
 #include "os/files.hpp"
 #include "os/with_port.hpp"
@@ -31,11 +32,11 @@ Result<probe::Plan> pairwise_plan(const Arguments& arguments) {
 }
 
 Result<PairwiseOptions> pairwise_options(const Arguments& arguments) {
-  PairwiseOptions options{.filter = device_filter(arguments)};
+  PairwiseOptions options{.filter = given_filter(arguments)};
   if (const auto path = arguments.text("--key-file")) {
     VERBENA_ASSIGN(options.key, probe::read_key_file(*path));
   }
-  if (const auto transport = arguments.text("--transport")) {
+  if (const auto transport = arguments.text("--transport"); transport && transport != "auto") {
     options.transport = transport == "tcp" ? transfer::Transport::tcp : transfer::Transport::verbs;
   }
   if (arguments.has("--sample")) {
@@ -78,14 +79,24 @@ Result<std::vector<Peer>> listed_peers(const Arguments& arguments) {
   return peers;
 }
 
+void announce_length(const LinkTest& plan) {
+  const double seconds =
+      2.0 * plan.rounds * static_cast<double>(plan.rails.size()) * to_seconds(plan.duration);
+  if (seconds < 60) return;
+  print_message(
+      fmt::format("{} rounds will take at least {:.0f} min; --sample runs fewer", plan.rounds, seconds / 60));
+}
+
 // A slow result is measured again, so that a passing burst of other traffic names no suspect.
 Result<LinkTest> run_link_test(std::vector<Peer> peers, std::vector<Problem> absent,
                                const PairwiseOptions& options, double threshold) {
   VERBENA_ASSIGN(Coordinator coordinator, Coordinator::prepare(std::move(peers), std::move(absent), options));
+  announce_length(coordinator.test());
   coordinator.measure([](const LinkResult&) { return true; });
-  const LinkVerdict first = blame_links(coordinator.test(), threshold);
-  const auto slow = [&](const LinkResult& result) { return is_slow(result, first, threshold); };
-  if (std::ranges::any_of(coordinator.test().results, slow)) {
+  const LinkTest first = coordinator.test();
+  const LinkVerdict verdict = blame_links(first, threshold);
+  const auto slow = [&](const LinkResult& result) { return is_slow(result, verdict, threshold); };
+  if (std::ranges::any_of(first.results, slow)) {
     if (options.progress) options.progress("measuring the slow links again");
     coordinator.measure(slow);
   }
@@ -163,7 +174,10 @@ Command pairwise_command() {
        .help = "Save the results for `verbena fleet`; - for only that",
        .short_name = "-o"},
       {"--key-file", "FILE", "The servers' key; launched tasks make one of their own without it"},
-      {"--transport", "NAME", "The default is verbs, unless no node has an RDMA port", {"verbs", "tcp"}},
+      {"--transport",
+       "NAME",
+       "The default, auto, is verbs unless no node has an RDMA port",
+       {"auto", "verbs", "tcp"}},
       {"--sample", "ROUNDS", "Run only this many rounds, so that each node meets that many others"},
       {"--seed", "N", "Repeat a choice of pairs"},
       {"--size", "SIZE", "Of each message (default 1MiB)"},

@@ -1,5 +1,6 @@
 #include "cli/fleet/present.hpp"
 
+#include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
 #include "os/files.hpp"
 #include "render/fleet/report.hpp"
@@ -7,23 +8,13 @@
 namespace verbena::fleet {
 
 std::vector<Option> report_option_list() {
-  return {{.name = "--device",
-           .value = "GLOB",
-           .help = "Only these devices; may be repeated",
-           .repeatable = true},
-          {.name = "--exclude",
-           .value = "GLOB",
-           .help = "Not these devices; may be repeated",
-           .repeatable = true},
-          {"--threshold", "SHARE", "A speed below this share of the usual one is slow (default 0.7)"},
-          {"--strict", "", "Exit 1 if anything differs, is slow or cannot be read"},
-          {"--html", "FILE",
-           "Also write a self-contained page with the findings and a heat map; - for only that"},
-          json_option()};
-}
-
-DeviceFilter device_filter(const Arguments& arguments) {
-  return {arguments.all("--device"), arguments.all("--exclude")};
+  return filter_option_list() +
+         std::vector<Option>{
+             {"--threshold", "SHARE", "A speed below this share of the usual one is slow (default 0.7)"},
+             {"--strict", "", "Exit 1 if anything differs, is slow or cannot be read"},
+             {"--html", "FILE",
+              "Also write a self-contained page with the findings and a heat map; - for only that"},
+             json_option()};
 }
 
 Result<double> slow_threshold(const Arguments& arguments) {

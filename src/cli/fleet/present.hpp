@@ -10,7 +10,6 @@ namespace verbena::fleet {
 
 // --device, --exclude, --threshold, --strict, --html and --json.
 std::vector<Option> report_option_list();
-DeviceFilter device_filter(const Arguments& arguments);
 Result<double> slow_threshold(const Arguments& arguments);
 Result<Duration> positive_duration(const Arguments& arguments, std::string_view name, Duration otherwise);
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "agent/history/read_report.hpp"
-#include "cli/history/range_options.hpp"
+#include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "render/history/report.hpp"
@@ -36,7 +36,7 @@ Result<std::string> history_format(const Arguments& arguments) {
 Result<history::Query> history_query(const Arguments& arguments) {
   VERBENA_ASSIGN(history::Query query, history::parse_range(range_text(arguments), wall_now(), "--"));
   query.job = arguments.text("--job");
-  query.filter = {arguments.all("--device"), arguments.all("--exclude")};
+  query.filter = given_filter(arguments);
   if (arguments.has("--step")) {
     VERBENA_ASSIGN(query.step, arguments.duration("--step", {}));
   }
@@ -69,14 +69,6 @@ Result<int> run_history(const Arguments& arguments) {
 Command history_command() {
   const std::vector<Option> others{
       {"--job", "JOB", "Only the time in which this job held resources: 4242, slurm:4242, pod:UID"},
-      {.name = "--device",
-       .value = "GLOB",
-       .help = "Only these devices; may be repeated",
-       .repeatable = true},
-      {.name = "--exclude",
-       .value = "GLOB",
-       .help = "Not these devices; may be repeated",
-       .repeatable = true},
       {"--step", "DURATION", "List each port's figures in steps of this length; 0 for as recorded"},
       {"--state-dir", "DIR", "The agent's state folder (default /var/lib/verbena)"},
       {"--file", "FILE", "Read this file: a copy of history.db, or one that was kept as damaged"},
@@ -91,7 +83,7 @@ Command history_command() {
           "Reads what the agent recorded in its state folder, whether or not it still runs: alarms, changes "
           "of "
           "state, jobs that came and went, and each port's peaks and means.",
-      .options = range_option_list() + others,
+      .options = range_option_list() + filter_option_list() + others,
       .examples = {{"verbena history --since 1h", "The last hour's timeline"},
                    {"verbena history --at 03:12", "What happened at 03:12, and whose job was it?"},
                    {"verbena history --job 4242 --since 2d --step 1m --csv", "A job's figures, for a plot"}},

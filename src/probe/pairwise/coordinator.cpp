@@ -133,12 +133,24 @@ void Coordinator::measure(const std::function<bool(const LinkResult&)>& wanted) 
   }
 }
 
+LinkTest Coordinator::test() const {
+  LinkTest test = test_;
+  for (std::size_t node = 0; node < members_.size(); ++node) {
+    const auto& lost = members_[node].lost;
+    if (lost) test.unreachable.push_back({test.nodes[node], "it stopped answering: " + lost->text()});
+  }
+  std::erase_if(test.results, [this](const LinkResult& result) {
+    return !result.bytes_per_second && (members_[result.from].lost || members_[result.to].lost);
+  });
+  return test;
+}
+
 Result<probe::Target> Coordinator::data_target(const LinkResult& link) const {
   const std::string& name = test_.rails[link.rail];
   probe::Target target{members_[link.to].peer.address, {.transport = *options_.transport}, options_.timeout};
   for (const std::uint32_t node : {link.from, link.to}) {
     const Member& member = members_[node];
-    if (member.lost) return fail(member.lost->within(test_.nodes[node] + " stopped answering"));
+    if (member.lost) return fail(*member.lost);
     if (options_.transport == transfer::Transport::tcp) continue;
     const auto found = member.rails.find(name);
     if (found == member.rails.end())

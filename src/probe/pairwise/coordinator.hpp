@@ -35,7 +35,8 @@ class Coordinator {
 
   // Measures the results that `wanted` picks, round by round. Of two measurements the better is kept.
   void measure(const std::function<bool(const LinkResult&)>& wanted);
-  const LinkTest& test() const { return test_; }
+  // The results so far. A node that stopped answering is listed as unreachable, in place of its failures.
+  LinkTest test() const;
 
  private:
   struct Member {

@@ -31,7 +31,8 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 .map thead span { writing-mode: vertical-rl; transform: rotate(180deg) }
 .map td, .key span { font-size: 12px; text-align: center; white-space: nowrap; padding: .35em .45em;
   min-width: 2em; border: 1px solid #fff }
-.key { margin-top: 2em } .heat-untested { background: #f1f3f5 } .heat-fine { background: #d7e9f5 }
+.key { margin-top: 2em; color: inherit }
+.heat-untested { background: #f1f3f5 } .heat-fine { background: #d7e9f5 }
 .heat-mild { background: #fde3a7 } .heat-bad { background: #f39552 }
 .heat-worst { background: #b3261e; color: #fff } .heat-failed { background: #2b1a1f; color: #fff }
 </style></head><body>

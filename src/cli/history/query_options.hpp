@@ -18,4 +18,20 @@ inline history::RangeText range_text(const Arguments& arguments) {
   return {arguments.text("--since"), arguments.text("--until"), arguments.text("--at")};
 }
 
+// For commands that narrow what was recorded, and read no device themselves.
+inline std::vector<Option> filter_option_list() {
+  return {{.name = "--device",
+           .value = "GLOB",
+           .help = "Only these devices; may be repeated",
+           .repeatable = true},
+          {.name = "--exclude",
+           .value = "GLOB",
+           .help = "Not these devices; may be repeated",
+           .repeatable = true}};
+}
+
+inline DeviceFilter given_filter(const Arguments& arguments) {
+  return {arguments.all("--device"), arguments.all("--exclude")};
+}
+
 }  // namespace verbena

@@ -1,0 +1,66 @@
+"""History and pairwise tests on the real kernel's Soft-RoCE."""
+
+import json
+from pathlib import Path
+
+from support.agent import Agent
+from support.processes import run
+from support.waiting import wait_until
+
+JOB = Path("/sys/fs/cgroup/system.slice/slurmstepd.scope/job_9191")
+
+
+def test_history_names_the_job_on_a_link_that_went_down(verbena, spawn, hold, open_tmp):
+    holder = hold("rxe1", qps=1)
+    JOB.mkdir(parents=True, exist_ok=True)
+    try:
+        (JOB / "cgroup.procs").write_text(str(holder.pid))
+        options = ["--state-dir", open_tmp, "--boot-grace", "0", "--interval", "300ms"]
+        agent = Agent(spawn, verbena, *options, config='[history]\nperiod = "300ms"\n')
+
+        def events(kind):
+            return [event for event in agent.json("/api/history")["events"] if event["kind"] == kind]
+
+        wait_until((open_tmp / "history.db").exists)
+        wait_until(lambda: [event for event in events("job") if event["name"] == "slurm:9191"], "the job", interval=0.3)
+        run("ip", "link", "set", "eth1", "carrier", "off")
+        alarm = wait_until(lambda: events("alarm"), "the alarm", interval=0.3)[0]
+        assert (alarm["name"], alarm["device"], alarm["jobs"]) == ("link_down", "rxe1", ["slurm:9191"])
+
+        (rail,) = verbena.json("fleet", agent.url, "--job", "9191")["job"]["rails"]
+        # Soft-RoCE counts no bytes.
+        assert (rail["device"], rail["throughput"]["value"], rail["retransmits"]["value"]) == ("rxe1", None, 0)
+    finally:
+        run("ip", "link", "set", "eth1", "carrier", "on")
+        holder.stop()
+        JOB.rmdir()
+        wait_until(lambda: "ACTIVE" in Path("/sys/class/infiniband/rxe1/ports/1/state").read_text(), "rxe1")
+
+
+def test_a_full_disk_costs_only_history(verbena, spawn, open_tmp):
+    run("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", open_tmp)
+    try:
+        run("dd", "if=/dev/zero", f"of={open_tmp}/filler", "bs=4k", status=1)
+        agent = Agent(spawn, verbena, "--state-dir", open_tmp, "--interval", "300ms", config='[history]\nperiod = "300ms"\n')
+        agent.process.wait_for_output("history: not recording.*full")
+        metrics = agent.wait_for_metrics(lambda found: found.value("verbena_history_up") == 0)
+        assert metrics.value("verbena_port_up", device="rxe0") == 1
+        (open_tmp / "filler").unlink()
+        agent.process.wait_for_output("history: recording again")
+        assert agent.json("/api/history")["events"][0]["state"] == "started"
+        assert agent.process.stop() == 0
+    finally:
+        run("umount", "--lazy", open_tmp)
+
+
+def test_pairwise_measures_each_rail_over_verbs(verbena, spawn, open_tmp):
+    (key := open_tmp / "key").write_text("0123456789abcdef0123456789abcdef")
+    servers = [spawn(*verbena.command("serve", "--listen", "198.51.100.1:0", "--key-file", key)) for _ in range(2)]
+    addresses = [server.wait_for_output(r"listening on (\S+:\d+)")[1] for server in servers]
+    sent = Path("/sys/class/infiniband/rxe1/ports/1/hw_counters/sent_pkts")
+    before = int(sent.read_text())
+    options = ["--key-file", key, "--size", "64KiB", "--duration", "50ms", "--timeout", "60s", "-o", "-"]
+    test = json.loads(verbena("pairwise", *addresses, *options).stdout)
+    assert (test["transport"], test["rails"]) == ("verbs", ["rxe0/1", "rxe1/1"])
+    assert [(result["note"], result["bytes_per_second"] > 0) for result in test["results"]] == [("", True)] * 4
+    assert int(sent.read_text()) > before
