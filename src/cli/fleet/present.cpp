@@ -8,7 +8,7 @@
 namespace verbena::fleet {
 
 std::vector<Option> report_option_list() {
-  return filter_option_list() +
+  return narrowing_option_list() +
          std::vector<Option>{
              {"--threshold", "SHARE", "A speed below this share of the usual one is slow (default 0.7)"},
              {"--strict", "", "Exit 1 if anything differs, is slow or cannot be read"},

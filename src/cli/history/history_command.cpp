@@ -83,7 +83,7 @@ Command history_command() {
           "Reads what the agent recorded in its state folder, whether or not it still runs: alarms, changes "
           "of "
           "state, jobs that came and went, and each port's peaks and means.",
-      .options = range_option_list() + filter_option_list() + others,
+      .options = range_option_list() + narrowing_option_list() + others,
       .examples = {{"verbena history --since 1h", "The last hour's timeline"},
                    {"verbena history --at 03:12", "What happened at 03:12, and whose job was it?"},
                    {"verbena history --job 4242 --since 2d --step 1m --csv", "A job's figures, for a plot"}},

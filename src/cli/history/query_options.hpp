@@ -19,7 +19,7 @@ inline history::RangeText range_text(const Arguments& arguments) {
 }
 
 // For commands that narrow what was recorded, and read no device themselves.
-inline std::vector<Option> filter_option_list() {
+inline std::vector<Option> narrowing_option_list() {
   return {{.name = "--device",
            .value = "GLOB",
            .help = "Only these devices; may be repeated",
