@@ -1,0 +1,46 @@
+#include "model/job.hpp"
+
+#include <gtest/gtest.h>
+
+namespace verbena {
+namespace {
+
+TEST(Job, EachKindOfCgroupPath) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"/system.slice/slurmstepd.scope/job_42/step_0/user/task_1", "slurm:42"},
+      {"/system.slice/n1_slurmstepd.scope/sEKNKTV3WPV500/step_0", "slurm:sEKNKTV3WPV500"},
+      {"/slurm_n1/uid_1000/job_7/step_batch", "slurm:7"},
+      {"/system.slice/slurmstepd.scope/system", "unit:slurmstepd.scope"},
+      {"/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod1a_2b.slice/crio-ab.scope",
+       "pod:1a-2b"},
+      {"/kubepods/besteffort/pod1a-2b/abcdef", "pod:1a-2b"},
+      {"/../../pod1a-2b/abcdef", "pod:1a-2b"},
+      {"/docker/abc123", "container:abc123"},
+      {"/system.slice/docker-abc123.scope", "container:abc123"},
+      {"/system.slice/podman.service", "unit:podman.service"},
+      {"/user.slice/user-1.slice/user@1.service/app.slice/train.service", "unit:train.service"},
+      {"/batch/job_9", ""},
+      {"/", ""},
+      {"", ""}};
+  for (const auto& [path, job] : cases) EXPECT_EQ(job_of_cgroup(path).value_or(""), job) << path;
+}
+
+TEST(Job, UnderCgroupV1TheMostTellingHierarchyNamesIt) {
+  const auto membership = parse_cgroup_membership(
+      "5:rdma:/limited\n4:cpu,cpuacct:/slurm/uid_1/job_9/step_0\n0::/system.slice/slurmd.service\n");
+  EXPECT_EQ(job_of_cgroup(membership.job_path), "slurm:9");
+  EXPECT_EQ(membership.rdma_path, "/limited");
+  EXPECT_TRUE(membership.rdma_is_v1);
+  EXPECT_EQ(parse_cgroup_membership("0::/a:b (deleted)\n").rdma_path, "/a:b");
+}
+
+TEST(Job, MatchesWhatUsersType) {
+  for (const char* wanted : {"slurm:42", "42", "slurm:*"})
+    EXPECT_TRUE(job_matches(wanted, "slurm:42")) << wanted;
+  EXPECT_FALSE(job_matches("42", "slurm:421"));
+  EXPECT_TRUE(job_matches("train", "unit:train.service"));
+  EXPECT_TRUE(job_matches("0123456789ab", "container:0123456789abcdef"));
+}
+
+}  // namespace
+}  // namespace verbena
