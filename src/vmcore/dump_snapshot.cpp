@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "vmcore/dump_file.hpp"
 #include "vmcore/rds_walk.hpp"
 #include "vmcore/restrack.hpp"
+#include "vmcore/sysfs_tree.hpp"
 
 namespace verbena::vmcore {
 namespace {
@@ -67,6 +69,21 @@ class NodeWalk {
     if (seen == kMostDevices) keep(fail(Cause::failed, "the dump has too many"));
   }
 
+  // Each network namespace has a link of its own to a device.
+  Result<> walk_sysfs(const Object& scope) {
+    VERBENA_ASSIGN(const auto links, list_sysfs(*kernel_.sysfs(), "class/infiniband"));
+    std::set<Address> seen;
+    for (const auto& [name, link] : links) {
+      const Object object = scope.at("kobject", link["symlink"]["target_kn"].target()["priv"].number());
+      const Object device =
+          object.container("device", "kobj").container("ib_core_device", "dev")["owner"].target();
+      if (device.address() && !seen.insert(*device.address()).second) continue;
+      if (seen.size() > kMostDevices) return fail(Cause::failed, "the dump has too many");
+      keep(device["index"].number().and_then([&](std::uint64_t index) { return add_device(device, index); }));
+    }
+    return {};
+  }
+
   void keep(const Result<>& result) {
     if (result || resources_.incomplete) return;
     resources_.incomplete = result.error().within("the list of devices is incomplete");
@@ -112,9 +129,13 @@ Result<Snapshot> snapshot_of_kernel(Kernel& kernel, const DeviceFilter& filter) 
   NodeWalk node(kernel, filter, snapshot, *resources);
   const auto loaded = kernel.has("ib_core", kIbCoreLandmark);
   if (!loaded) node.keep(fail(loaded.error()));
-  if (loaded == true) {
+  if (loaded == true || kernel.sysfs()) {
     VERBENA_ASSIGN(const Object scope, kernel.scope("ib_core"));
-    node.walk(scope.at("xarray", kernel.symbol("devices", "ib_core", kIbCoreLandmark)));
+    if (kernel.sysfs()) {
+      node.keep(node.walk_sysfs(scope));
+    } else {
+      node.walk(scope.at("xarray", kernel.symbol("devices", "ib_core", kIbCoreLandmark)));
+    }
   }
   std::ranges::sort(snapshot.devices, natural_less, &Device::name);
   if (resources->incomplete)

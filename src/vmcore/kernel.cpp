@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "os/files.hpp"
+#include "vmcore/sysfs_tree.hpp"
 
 namespace verbena::vmcore {
 namespace {
@@ -39,6 +40,22 @@ Result<Address> find_module_symbol(const Object& module, const std::string& name
     if (module.memory().text(names + offset, name.size() + 1) == name) return symbol["st_value"].number();
   }
   return fail(Cause::failed, "it is not in the module's symbol table");
+}
+
+// The file's private pointer leads to a struct btf, or in later kernels to the bytes themselves.
+Result<std::string> btf_in_sysfs(const Object& root, const std::string& module) {
+  constexpr std::uint64_t kBtfMagic = 0xeB9F;
+  VERBENA_ASSIGN(const auto files, list_sysfs(root, "kernel/btf"));
+  const auto file = files.find(module);
+  if (file == files.end()) return fail(Cause::unsupported, "it has none (CONFIG_DEBUG_INFO_BTF_MODULES)");
+  const Object attribute = root.at("bin_attribute", file->second["priv"].number());
+  VERBENA_ASSIGN(const std::uint64_t bytes, attribute["size"].number());
+  VERBENA_ASSIGN(Address data, attribute["private"].number());
+  if (root.memory().number(data, 2) != kBtfMagic) {
+    VERBENA_ASSIGN(data, root.at("btf", data)["data"].number());
+  }
+  if (bytes > kLargestBtfBytes) return damaged("BTF", data);
+  return root.memory().bytes(data, bytes);
 }
 
 }  // namespace
@@ -141,10 +158,11 @@ Result<> Kernel::load_types() {
 
 Result<> Kernel::find_modules() {
   if (!symbol("init_task") && !symbol("modules")) {
-    return invalid(
-        "the symbols name no variables, as in a kernel without CONFIG_KALLSYMS_ALL. Give --kallsyms FILE "
-        "with "
-        "those of the same boot, or read the agent's last snapshot with --from");
+    return find_modules_in_sysfs().map_error([](const Error& error) {
+      return Error{Cause::failed,
+                   "the kernel lacks CONFIG_KALLSYMS_ALL, and its sysfs cannot be walked instead: " +
+                       error.text() + ". Read the agent's last snapshot with --from"};
+    });
   }
   if (!symbol("modules")) return {};
   const Object head = scope().at("list_head", symbol("modules"));
@@ -154,12 +172,26 @@ Result<> Kernel::find_modules() {
   return {};
 }
 
+Result<> Kernel::find_modules_in_sysfs() {
+  VERBENA_ASSIGN(sysfs_, find_sysfs_root(scope(), symbols_.at("")));
+  VERBENA_ASSIGN(const auto folders, list_sysfs(*sysfs_, "module"));
+  for (const auto& [name, folder] : folders) {
+    const Object object = folder.at("kobject", folder["priv"].number());
+    const auto module = object.container("module_kobject", "kobj")["mod"].number();
+    if (!module) modules_complete_ = fail(module.error());
+    // One that is built in has a folder too.
+    if (module && *module != 0) modules_.emplace(name, *module);
+  }
+  return {};
+}
+
 Result<Object> Kernel::scope(const std::string& module) {
   const auto loaded = modules_.find(module);
   if (loaded == modules_.end()) return scope();
   auto types = module_types_.find(module);
   if (types == module_types_.end()) {
-    types = module_types_.emplace(module, choose_btf(module, module_btf(loaded->second), types_.get())).first;
+    const auto dumped = sysfs_ ? btf_in_sysfs(*sysfs_, module) : module_btf(loaded->second);
+    types = module_types_.emplace(module, choose_btf(module, dumped, types_.get())).first;
   }
   VERBENA_TRY(types->second);
   return Object(memory_, *types->second);
@@ -173,6 +205,7 @@ Result<bool> Kernel::has(const std::string& module, const std::string& landmark)
 
 Result<Address> Kernel::symbol(const std::string& name) const {
   if (const auto address = symbols_.at("").find(name)) return *address;
+  if (const auto address = info_.symbol(name)) return *address;
   return fail(Cause::failed, "the kernel has no symbol " + name);
 }
 
@@ -187,6 +220,7 @@ Result<Address> Kernel::symbol(const std::string& name, const std::string& modul
   }
   const auto own = find_module_symbol(scope().at("module", loaded->second), name);
   if (own) return own;
+  if (sysfs_) return fail(Cause::failed, name + " cannot be found in a kernel without CONFIG_KALLSYMS_ALL");
   const auto saved = symbols_.find(module);
   if (const auto address = saved != symbols_.end() ? saved->second.find(name) : std::nullopt) return *address;
   return fail(Cause::failed, fmt::format("{}'s symbol {} is unknown: {}. --kallsyms FILE can supply it",

@@ -29,6 +29,9 @@ class Kernel {
   // With a module's types too. One that is not loaded is taken to be built in.
   Result<Object> scope(const std::string& module);
 
+  // The kernfs_node of /sys, only for a kernel whose symbols name no variables.
+  const std::optional<Object>& sysfs() const { return sysfs_; }
+
   // `landmark` is a data symbol that only this module has, by which it is known when it is built in.
   Result<bool> has(const std::string& module, const std::string& landmark) const;
   Result<Address> symbol(const std::string& name) const;
@@ -39,6 +42,7 @@ class Kernel {
   Result<> load_symbols();
   Result<> load_types();
   Result<> find_modules();
+  Result<> find_modules_in_sysfs();
   Result<std::string> own_btf();
   Result<std::string> module_btf(Address module);
   Result<Types> choose_btf(const std::string& name, const Result<std::string>& dumped,
@@ -51,6 +55,7 @@ class Kernel {
   std::unique_ptr<Types> types_;
   std::map<std::string, Address> modules_;
   Result<> modules_complete_;
+  std::optional<Object> sysfs_;
   std::map<std::string, Result<Types>> module_types_;
 };
 

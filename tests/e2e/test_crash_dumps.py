@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import re
 import shutil
 import struct
 import subprocess
@@ -103,6 +104,13 @@ def test_the_agents_files_serve_a_dump_that_names_no_kallsyms(crash, verbena):
         assert_as_live(verbena.json("res", "--core", crash.core, *saved), crash.live)
     finally:
         rename_in_vmcoreinfo(b"SYMBOL(somewhat_", b"SYMBOL(kallsyms_")
+
+
+def test_symbols_that_name_no_variables_are_enough(crash, verbena, tmp_path):
+    """Without CONFIG_KALLSYMS_ALL a kernel lists only its functions and the bounds of its sections."""
+    lines = (crash.boot / "kallsyms").read_text().splitlines(keepends=True)
+    (tmp_path / "few").write_text("".join(filter(re.compile(r"\w+ ([tT] |. __start_|. __stop_)").match, lines)))
+    assert_as_live(verbena.json("res", "--core", crash.core, "--kallsyms", tmp_path / "few"), crash.live)
 
 
 def test_files_that_do_not_match_are_refused(crash, verbena, tmp_path):
