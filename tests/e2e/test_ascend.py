@@ -215,6 +215,14 @@ def test_res_counts_the_chips_objects(verbena, root, npus):
     assert chip["counts"] == {"pd": 2, "cq": 4, "qp": 102, "mr": 32, "cm_id": None, "ctx": None, "srq": None}
 
 
+def test_check_and_top_name_a_chip_whose_link_is_down(verbena, root, npus):
+    npus.answer(2, "-link", "link status: DOWN\n")
+    options = ["--root", root, *npus.options, "--timeout", "60s"]
+    checks = verbena.json("check", *options, status=1)["checks"]
+    assert [(one["id"], one["subject"]) for one in checks if one["status"] == "fail"] == [("npu.link", "npu2/1")]
+    assert ["npu2/1", "down"] in [line.split()[:2] for line in verbena("top", "--once", *options).stdout.splitlines()]
+
+
 def test_tools_on_path_serve_a_live_host_but_not_a_root_folder(verbena, root, npus):
     env = {"PATH": f"{npus.folder}:{os.environ['PATH']}"}
     assert chips(verbena.json("status", "--root", root, env=env)) == {}

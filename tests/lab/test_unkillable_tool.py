@@ -27,9 +27,13 @@ def test_calls_do_not_pile_up_behind_it_and_it_is_reaped_when_it_ends(verbena, f
     npus = Ascend(tmp_path / "npu", cards=[1])
     npus.fault(1, f"echo >{frozen}/file")
     agent = Agent(spawn, verbena, "--root", tmp_path, *npus.options, "--timeout", "2s", "--interval", "500ms")
-    wait_until(lambda: "was killed but has not ended" in agent.get("/api/snapshot"), "a later cycle")
-    stuck = [call for call in npus.calls() if call.chip == 1][-1]
-    assert ") D " in Path(f"/proc/{stuck.pid}/stat").read_text()
+
+    def call_that_outlived_its_kill():
+        calls = [call for call in npus.calls() if call.chip == 1]
+        asleep = calls and ") D " in Path(f"/proc/{calls[-1].pid}/stat").read_text()
+        return asleep and f"process {calls[-1].pid} was killed" in agent.get("/api/snapshot") and calls[-1]
+
+    stuck = wait_until(call_that_outlived_its_kill, "a later cycle to find it", interval=0.5)
     agent.wait_for_samples(2)
     assert [call for call in npus.calls() if call.chip == 1][-1] == stuck
 
