@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from support import in_guest
 from support.processes import run
 from support.waiting import wait_until
 
@@ -33,7 +34,7 @@ class Terminal:
             return re.search(pattern, seen[0], re.MULTILINE)
 
         try:
-            wait_until(matches, repr(pattern))
+            wait_until(matches, repr(pattern), interval=0.5 if in_guest() else 0.1)
         finally:
             print(*seen)
         return seen[0]
