@@ -44,6 +44,8 @@ def _relay(guests: list[Guest], awaited: list[Guest], timeout_s: float) -> None:
 
 def _run(options: Options) -> int:
     kernel = cached_kernel(options.kernel)
+    if options.only_fetch:
+        return 0
     with ExitStack() as cleanup:
         job = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="verbena-lab-")))
         (job / "shared").mkdir()

@@ -36,6 +36,7 @@ class Options:
     read_only: bool
     tty: bool
     timeout_s: float
+    only_fetch: bool
 
 
 def _mebibytes(text: str) -> int:
@@ -85,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--read-only", action="store_true", help="discard writes to the current folder (faster)")
     add("--tty", action="store_true", help="give COMMAND this terminal")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="default: 600; 0 for none")
+    add("--fetch", action="store_true", help="only download the kernel, for later use")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
@@ -103,7 +105,7 @@ def parse(arguments: list[str]) -> Options:
     given = parser.parse_args(arguments)
     command = given.command[1:] if given.command[:1] == ["--"] else given.command
     cpus = given.cpus if given.cpus is not None else 8 if given.numa else 2
-    if not command:
+    if not command and not given.fetch:
         parser.error("COMMAND is missing")
     if cpus < 1 or (given.numa and cpus % 4):
         parser.error("--cpus must be positive, and a multiple of 4 with --numa")
@@ -125,4 +127,5 @@ def parse(arguments: list[str]) -> Options:
         read_only=given.read_only,
         tty=given.tty,
         timeout_s=given.timeout,
+        only_fetch=given.fetch,
     )

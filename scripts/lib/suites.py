@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 
 REPORTS = Path("build/test-reports").resolve()
 JOB_TIMEOUT_S = 1200
+PROCESSORS = len(os.sched_getaffinity(0))
 
 
 @dataclass
@@ -31,13 +32,12 @@ class Outcome:
     skips: list[str] = field(default_factory=list)
 
 
-def unit_jobs(label: str, build: str, areas: list[str]) -> Iterator[Job]:
-    for area in areas:
-        yield Job(f"{label} {area}", [f"{build}/tests/{area}_test", "--gtest_output=xml:{report}"])
+def unit_areas(suite: str) -> list[str]:
+    pattern = "transfer*/*.cpp" if suite == "tsan" else "*/*.cpp"
+    return sorted({source.parent.name for source in Path("tests/unit").glob(pattern)})
 
 
 def jobs_of(suite: str) -> Iterator[Job]:
-    areas = sorted({source.parent.name for source in Path("tests/unit").glob("*/*.cpp")})
     if suite == "lab":
         for kernel in ("6.1", "6.12"):
             options = ["--kernel", kernel, "--share", str(REPORTS)]
@@ -48,10 +48,10 @@ def jobs_of(suite: str) -> Iterator[Job]:
         for file in sorted(files, key=lambda file: "LAB_RUN" not in file.read_text()):
             pytest = [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
             yield Job(f"e2e {file.stem.removeprefix('test_')}", pytest)
-    elif suite == "tsan":
-        yield from unit_jobs(suite, "build-tsan", [area for area in areas if area.startswith("transfer")])
     else:
-        yield from unit_jobs(suite, "build-asan" if suite == "asan" else "build", areas)
+        build = "build" if suite == "unit" else f"build-{suite}"
+        for area in unit_areas(suite):
+            yield Job(f"{suite} {area}", [f"{build}/tests/{area}_test", "--gtest_output=xml:{report}"])
 
 
 def read_report(report: Path) -> Outcome:
@@ -96,17 +96,36 @@ def run(job: Job) -> Counter[str]:
     return outcome.counts
 
 
+def build_and_run(sanitizers: list[str]) -> Counter[str]:
+    """Builds at low priority, in the time that the other suites spend waiting."""
+    counts = Counter[str]()
+    for preset in sanitizers:
+        started = time.monotonic()
+        targets = [f"{area}_test" for area in unit_areas(preset)]
+        script = f'cmake --preset {preset} && cmake --build build-{preset} -j {PROCESSORS} -t "$@"'
+        done = subprocess.run(["nice", "sh", "-c", script, "sh", *targets], capture_output=True, check=False)
+        if done.returncode != 0:
+            print((done.stdout + done.stderr).decode(errors="replace"), flush=True)
+            counts["failed"] += 1
+            continue
+        print(f"{'build ' + preset:<28} {time.monotonic() - started:4.0f} s", flush=True)
+        counts += sum(map(run, jobs_of(preset)), Counter[str]())
+    return counts
+
+
 def main(suites: list[str]) -> int:
     shutil.rmtree(REPORTS, ignore_errors=True)
     REPORTS.mkdir(parents=True)
     os.environ.setdefault("RC_PARAMS", "seed=1")
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    slowest_first = [suite for suite in ("lab", "e2e", "tsan", "asan", "unit") if suite in suites]
+    slowest_first = [suite for suite in ("lab", "e2e", "unit") if suite in suites]
     jobs = [job for suite in slowest_first for job in jobs_of(suite)]
     # One more than the processors, since end-to-end tests spend much of their time waiting.
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)) + 1, 8)) as pool:
-        total = sum(pool.map(run, jobs), Counter[str]())
+    with ThreadPoolExecutor(min(PROCESSORS + 1, 8)) as pool:
+        results = pool.map(run, jobs)
+        total = build_and_run([suite for suite in ("asan", "tsan") if suite in suites])
+        total = sum(results, total)
     print(summary(total))
     return 1 if total["failed"] or not total["passed"] else 0
 
