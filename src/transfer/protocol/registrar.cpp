@@ -5,7 +5,8 @@
 namespace verbena::transfer {
 namespace {
 
-// Below this, a fragment's registrations and round trip cost more than copying it.
+// Below this, a fragment's registrations and round trip cost more than copying it. A user who chose
+// small fragments gets down to a sixteenth of them.
 constexpr std::size_t kMinFragmentBytes = std::size_t{64} << 10;
 // After this many registrations in a row, a shrunken fragment doubles: the limit may have lifted.
 constexpr unsigned kSuccessesToGrow = 32;
@@ -117,8 +118,9 @@ void Registrar::on_success(std::size_t bytes) {
 
 // Two fragments in flight keep the link busy, so with two held it is better to wait than to shrink.
 bool Registrar::shrink(int errno_value, std::size_t tried_bytes) {
-  if (errno_value != ENOMEM || held_ >= 2 || tried_bytes <= kMinFragmentBytes) return false;
-  while (fragment_bytes_ >= tried_bytes) fragment_bytes_ = std::max(kMinFragmentBytes, fragment_bytes_ / 2);
+  const std::size_t least = std::clamp<std::size_t>(most_bytes_ / 16, 1, kMinFragmentBytes);
+  if (errno_value != ENOMEM || held_ >= 2 || tried_bytes <= least) return false;
+  while (fragment_bytes_ >= tried_bytes) fragment_bytes_ = std::max(least, fragment_bytes_ / 2);
   return true;
 }
 

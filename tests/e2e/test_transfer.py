@@ -1,0 +1,268 @@
+"""serve, send and probe over TCP on loopback."""
+
+import json
+import os
+import pty
+import signal
+import struct
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import VERBENA
+from support import transfer as wire
+from support.processes import run
+from support.transfer import RawClient, Serve, make_file, make_key
+from support.waiting import free_port, wait_until
+
+MIB = 1 << 20
+TCP = ("--transport", "tcp")
+
+
+@pytest.fixture
+def serve(spawn, verbena, tmp_path):
+    return Serve(spawn, verbena, tmp_path)
+
+
+@pytest.fixture
+def small(tmp_path):
+    return make_file(tmp_path / "small", 1000)
+
+
+def start_endless_send(spawn, verbena, serve, *options):
+    """A send that has begun, and that waits for more on its standard input."""
+    command = verbena.command("send", "-", *serve.target, "--name", "endless", *options)
+    sender = spawn(*command, stdin=subprocess.PIPE)
+    sender.stdin.write(bytes(MIB))
+    sender.stdin.flush()
+    wait_until(serve.open_files, "the server to begin the file")
+    return sender
+
+
+@pytest.mark.parametrize("size", [0, 1, 32768, MIB, 9 * MIB + 1])
+def test_a_file_arrives_identical(verbena, serve, tmp_path, size):
+    path = make_file(tmp_path / "model ü.bin", size)
+    report = verbena.json("send", path, *serve.target, *TCP)
+    assert (serve.folder / path.name).read_bytes() == path.read_bytes()
+    assert serve.names() == [path.name]
+    counts = [report[name] for name in ("format", "bytes", "rdma_bytes", "copied_bytes", "tcp_bytes", "retries")]
+    assert counts == [1, size, 0, 0, size, 0]
+    assert report["downgrades"] == []
+    assert size > 0 or report["xxh3"] == "2d06800538d394c2"
+
+
+def test_without_a_rail_it_says_why_it_took_tcp(verbena, serve, small):
+    options = (*serve.target, "--device", "absent")
+    [downgrade] = verbena.json("send", small, *options)["downgrades"]
+    assert (downgrade["side"], downgrade["reason"], downgrade["to"]) == ("sender", "no_device", "tcp")
+    refused = verbena("send", small, *options, "--name", "other", "--transport", "verbs", status=1)
+    assert "TCP is not allowed" in refused.stderr
+    assert serve.names() == ["small"]
+
+
+def test_memory_does_not_grow_with_the_file(spawn, verbena, serve, tmp_path):
+    path = tmp_path / "sparse"
+    with path.open("wb") as file:
+        file.truncate(128 * MIB)
+    timed = run("/usr/bin/time", "-f", "%M", *verbena.command("send", path, *serve.target))
+    status = open(f"/proc/{serve.process.pid}/status").read()
+    assert int(timed.stderr.split()[-1]) < 64 * 1024
+    assert int(status.split("VmHWM:")[1].split()[0]) < 64 * 1024
+    assert (serve.folder / "sparse").stat().st_size == 128 * MIB
+    (serve.folder / "sparse").unlink()
+
+
+def test_nothing_is_overwritten_unless_asked_and_no_link_is_followed(verbena, serve, small, tmp_path):
+    outside = make_file(tmp_path / "outside", 10)
+    before = outside.read_bytes()
+    (serve.folder / "small").symlink_to(outside)
+    assert "--overwrite" in verbena("send", small, *serve.target, status=1).stderr
+    small.chmod(0o600)
+    verbena("send", small, *serve.target, "--overwrite")
+    assert (serve.folder / "small").read_bytes() == small.read_bytes()
+    assert (serve.folder / "small").lstat().st_mode == 0o100600
+    assert outside.read_bytes() == before
+    assert serve.names() == ["small"]
+
+
+def test_of_two_clients_that_race_for_a_name_the_later_is_refused(spawn, verbena, serve, small):
+    slow = start_endless_send(spawn, verbena, serve)
+    assert serve.names() == []
+    verbena("send", small, *serve.target, "--name", "endless")
+    slow.stdin.close()
+    assert slow.wait(60) == 1 and "exists already" in slow.output
+    assert (serve.folder / "endless").read_bytes() == small.read_bytes()
+
+
+@pytest.mark.parametrize("name", [b"../out", b"a/b", b"..", b".", b"", b"a\0b", b"\x1b[2J", b"x" * 256])
+def test_no_name_escapes_the_folder(serve, name):
+    with RawClient(serve.address) as client:
+        assert "cannot name a file" in client.set_up(serve.key.read_bytes()).offer_file(name, 1)
+    assert serve.names() == []
+    assert "\x1b" not in serve.process.output
+
+
+def test_damaged_data_is_not_stored(serve):
+    with RawClient(serve.address) as client:
+        assert client.set_up(serve.key.read_bytes()).offer_file(b"damaged", 4) is None
+        for message in (b"data", b"", struct.pack("<QQ", 4, 12345)):
+            client.send(message)
+        assert "checksum differs" in client.reply()
+    assert serve.names() == []
+
+
+def test_a_bad_frame_ends_its_own_connection_and_no_other(spawn, verbena, serve):
+    bystander = start_endless_send(spawn, verbena, serve)
+    oversized = wire.HEADER.pack(b"Vb", 1, wire.EAGER, 0, 0, 1 << 30, 0, 0, 0)
+    for set_up, sent, words in [
+        (False, b"GET / HTTP/1.0\r\n\r\n", b"does not speak"),
+        (False, wire.frame(wire.HELLO, bytes(33), version=2), b"version 2"),
+        (False, wire.frame(wire.EAGER, b"early"), b"where HELLO was due"),
+        (False, wire.frame(wire.HELLO, b"short"), b"malformed HELLO"),
+        (True, oversized, b"oversized"),
+        (True, wire.frame(wire.EAGER, message=7), b"out of order"),
+    ]:
+        with RawClient(serve.address) as client:
+            if set_up:
+                client.set_up(serve.key.read_bytes())
+            client.socket.sendall(sent)
+            assert words in client.read(wire.ABORT)
+    with RawClient(serve.address) as client:
+        client.set_up(serve.key.read_bytes()).send(bytes([2, 0, 0, 0]))
+        assert "version 2" in client.reply()
+    bystander.stdin.close()
+    assert bystander.wait(60) == 0
+    assert (serve.folder / "endless").read_bytes() == bytes(MIB)
+
+
+def test_a_sender_that_dies_leaves_no_file(spawn, verbena, serve):
+    start_endless_send(spawn, verbena, serve).kill()
+    serve.process.wait_for_output("the peer was lost")
+    wait_until(lambda: not serve.open_files(), "the file to be dropped")
+    assert serve.names() == []
+
+
+def test_a_sender_that_falls_silent_is_dropped(spawn, verbena, tmp_path):
+    serve = Serve(spawn, verbena, tmp_path, "--timeout", "2s")
+    with RawClient(serve.address) as client:
+        assert client.set_up(serve.key.read_bytes()).offer_file(b"never", 4) is None
+        assert b"nothing moved for 2s" in client.read(wire.ABORT)
+    assert serve.names() == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_server_that_ends_leaves_no_file(spawn, verbena, serve, ending):
+    sender = start_endless_send(spawn, verbena, serve)
+    assert serve.process.stop(ending) == (0 if ending == signal.SIGTERM else -ending)
+    sender.stdin.close()
+    assert sender.wait(60) == 1
+    assert serve.names() == []
+
+
+def test_a_server_that_hangs_fails_the_send_by_its_timeout(spawn, verbena, serve):
+    sender = start_endless_send(spawn, verbena, serve, "--timeout", "2s")
+    serve.process.send_signal(signal.SIGSTOP)
+    sender.stdin.close()
+    assert sender.wait(60) == 1 and "nothing moved for 2s" in sender.output
+    serve.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: not serve.open_files(), "the file to be dropped")
+    assert serve.names() == []
+
+
+def test_a_write_that_fails_gives_the_sender_its_cause(spawn, verbena, tmp_path, small):
+    serve = Serve(spawn, verbena, tmp_path, prefix=["prlimit", f"--fsize={MIB}"])
+    with make_file(tmp_path / "big", 8 * MIB).open("rb") as big:
+        failed = verbena("send", "-", *serve.target, "--name", "big", stdin=big, status=1)
+    assert "File too large" in failed.stderr
+    verbena("send", small, *serve.target)
+    assert serve.names() == ["small"]
+
+
+def test_several_clients_at_once_within_the_limit(spawn, verbena, tmp_path, small):
+    serve = Serve(spawn, verbena, tmp_path)
+    files = [make_file(tmp_path / f"part{i}", 2 * MIB + i) for i in range(6)]
+    with ThreadPoolExecutor(len(files)) as pool:
+        list(pool.map(lambda path: verbena("send", path, *serve.target), files))
+    assert all((serve.folder / path.name).read_bytes() == path.read_bytes() for path in files)
+
+    single = Serve(spawn, verbena, tmp_path, "--max-clients", "1")
+    first = start_endless_send(spawn, verbena, single)
+    assert "--max-clients" in verbena("send", small, *single.target, status=1).stderr
+    first.stdin.close()
+    assert first.wait(60) == 0
+
+
+def test_keys_must_match_however_they_were_saved(verbena, serve, small, tmp_path):
+    other = tmp_path / "other"
+    other.write_text("another key of sixteen bytes")
+    assert "keys differ" in verbena("send", small, serve.address, "--key-file", other, status=1).stderr
+    assert "needs a key" in verbena("probe", serve.address, *TCP, status=1).stderr
+    assert serve.names() == []
+    other.write_bytes(b"\xef\xbb\xbf" + serve.key.read_bytes() + b"\r\n")
+    verbena("send", small, serve.address, "--key-file", other)
+
+
+def test_without_a_key_serve_answers_probes_on_loopback_only(spawn, verbena, tmp_path, small):
+    assert "--key-file" in verbena("serve", "--listen", "127.0.0.1:0", "--dir", tmp_path, status=2).stderr
+    assert "--key-file" in verbena("serve", "--listen", "0.0.0.0:0", status=2).stderr
+    server = spawn(verbena, "serve", "--listen", "127.0.0.1:0", "--json")
+    address = json.loads(server.wait_for_output(r"^\{.*\}")[0])["address"]
+    verbena("probe", address, *TCP, "--count", "1")
+    assert "without --dir" in verbena("send", small, address, status=1).stderr
+
+
+def test_wrong_usage_exits_2_and_names_the_cause(verbena, tmp_path, small):
+    address = f"127.0.0.1:{free_port()}"
+    (tmp_path / "short").write_text("short")
+    for words, arguments in [
+        ("16 bytes", ("send", small, address, "--key-file", tmp_path / "short")),
+        ("No such file", ("send", tmp_path / "absent", address)),
+        ("is a folder", ("send", tmp_path, address)),
+        ("--name", ("send", "-", address)),
+        ("cannot name a file", ("send", small, address, "--name", "../x")),
+        ("HOST:PORT", ("send", small, "127.0.0.1")),
+        ("not an IP address", ("probe", address, "--source", "eth0")),
+        ("size", ("probe", address, "--size", "0")),
+        ("--count", ("probe", address, "--count", "0")),
+        ("--traffic-class", ("probe", address, "--traffic-class", "256")),
+        ("No such file", ("serve", "--listen", address, "--key-file", make_key(tmp_path), "--dir", tmp_path / "absent")),
+    ]:
+        assert words in verbena(*arguments, status=2).stderr
+    assert "refused" in verbena("send", small, address, status=1).stderr
+
+
+def test_a_terminal_gets_a_progress_bar(verbena, serve, tmp_path):
+    path = make_file(tmp_path / "big", 4 * MIB)
+    ours, theirs = pty.openpty()
+    subprocess.run(verbena.command("send", path, *serve.target), stderr=theirs, check=True, timeout=60)
+    assert b"[######                  ]  25%  1 MiB of 4 MiB" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert verbena("send", path, *serve.target, "--overwrite").stderr == ""
+
+
+def test_probe_reports_what_it_moved(verbena, serve):
+    options = ("probe", *serve.target, *TCP)
+    bandwidth = verbena.json(*options, "--test", "bandwidth", "--size", "1MiB", "--count", "7")
+    assert (bandwidth["bytes"], bandwidth["tcp_bytes"], bandwidth["path"]) == (7 * MIB, 7 * MIB, None)
+    assert bandwidth["bytes_per_second"] == pytest.approx(7 * MIB / bandwidth["seconds"], rel=1e-3)
+    latency = verbena.json(*options, "--test", "latency", "--count", "50")
+    assert (latency["bytes"], latency["count"]) == (400, 50)
+    assert 0 < latency["latency_us"]["min"] <= latency["latency_us"]["p50"] <= latency["latency_us"]["p99"]
+    both = verbena.json(*options, "--duration", "20ms")
+    assert [row["test"] for row in both["results"]] == ["bandwidth", "latency"]
+    assert both["seconds"] >= 0.02 and both["latency_us"] == both["results"][1]["latency_us"]
+    assert "--max-probe-size" in verbena(*options, "--test", "latency", "--size", "257MiB", status=1).stderr
+
+
+def test_probe_sweeps_sizes(verbena, serve):
+    options = ("probe", *serve.target, *TCP, "--sweep", "--size", "100000", "--count", "3")
+    rows = verbena.json(*options)["results"]
+    sizes = [8, 32, 128, 512, 2048, 8192, 32768, 100000]
+    assert [(row["size_bytes"], row["bytes"]) for row in rows] == [(size, 3 * size) for size in sizes * 2]
+    assert verbena(*options).stdout.count("TCP") == len(rows)
+
+
+def test_the_example_runs():
+    assert "8388608 by" in run(VERBENA.parent / "examples/hello_transfer").stdout.replace(" bytes", "")

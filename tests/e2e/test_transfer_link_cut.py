@@ -1,0 +1,42 @@
+"""Two guests, with the RDMA link broken in mid-transfer and TCP on a second link."""
+
+import json
+import os
+
+import pytest
+
+from support import KERNELS, LAB_RUN, REPO
+from support.processes import run
+from support.transfer import make_file, make_key
+
+SIZE = 16 << 20
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_transfer_outlives_its_link(open_tmp, kernel):
+    content = make_file(open_tmp / "file", SIZE).read_bytes()
+    make_key(open_tmp)
+    (open_tmp / "store").mkdir()
+    (open_tmp / "store").chmod(0o777)
+    script = ["tests/support/cut-link", str(open_tmp)]
+    guests = ["--kernel", kernel, "--share", open_tmp, "--read-only", "--peer", " ".join(script), "--wait-peer"]
+    run(LAB_RUN, *guests, *script, cwd=REPO, timeout=600)
+
+    def result(name):
+        return (open_tmp / name).read_text()
+
+    for name in ("cut", "down"):
+        assert result(f"{name}.status") == "0\n", result(f"{name}.err")
+        assert (open_tmp / "store" / name).read_bytes() == content
+        report = json.loads(result(f"{name}.json"))
+        assert report["rdma_bytes"] > 0 and report["tcp_bytes"] > 0
+        assert report["rdma_bytes"] + report["tcp_bytes"] == SIZE
+        assert {(each["reason"], each["to"]) for each in report["downgrades"]} == {("link", "tcp")}
+
+    assert result("forbidden.status") == "1\n" and "TCP is not allowed" in result("forbidden.err")
+    # The link was dead before this one began.
+    assert {each["reason"] for each in json.loads(result("dead.json"))["downgrades"]} == {"link"}
+    assert sorted(os.listdir(open_tmp / "store")) == ["cut", "down", "key"]
+    for node in "12":
+        before, after = (json.loads(result(f"{when}{node}.json"))["devices"][0] for when in ("before", "after"))
+        assert after["counts"] == before["counts"]
