@@ -1,5 +1,7 @@
 // Messages stream from one buffer into one buffer, as in perftest. The clock stops after each round while the
 // server's buffer is checked and cleared, and the next round has another pattern.
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "probe/measure.hpp"
 #include "probe/pipeline.hpp"

@@ -82,17 +82,22 @@ Result<Tally> stream_content(Pipeline& pipeline, const Source& source, const Fil
   return Tally{total, checksum.value()};
 }
 
-// Once the tally has left, the server may store the file whether or not its answer arrives.
-Result<> commit(Connection& connection, const Tally& tally) {
-  VERBENA_TRY(connection.send({}));
-  VERBENA_TRY(send_text(connection, transfer::encode(tally)));
-  if (const auto answer = connection.next_size(); !answer) {
-    return fail(Cause::failed,
-                "outcome unknown: all was sent, but the server did not say that it stored it: " +
-                    answer.error().message);
+Failure not_stored(const FileOffer& offer, const Error& why) {
+  return fail(why.cause, offer.name + " was not stored: " + why.text());
+}
+
+// Once the server may have the tally, it may store the file whether or not its answer arrives.
+Result<> commit(Connection& connection, const FileOffer& offer, const Tally& tally) {
+  const Result<> sent =
+      send_text(connection, "").and_then([&] { return send_text(connection, transfer::encode(tally)); });
+  const auto answer = connection.next_size();
+  if (answer) return receive_reply<Nothing>(connection).map([](Nothing) {});
+  const transfer::Result<> received = connection.flush();
+  if (received ? !sent : received.error().code != transfer::Code::outcome_unknown) {
+    return not_stored(offer, fail(answer.error()).value());
   }
-  VERBENA_TRY(receive_reply<Nothing>(connection));
-  return {};
+  return fail(Cause::failed, "outcome unknown: all was sent, but the server did not say that it stored it: " +
+                                 answer.error().message);
 }
 
 }  // namespace
@@ -109,11 +114,12 @@ Result<SentFile> send_file(const Target& target, const FileOrder& order) {
   const Result<Tally> tally = stream_content(*pipeline, source, order);
   if (!tally) {
     connection.abort(tally.error().text());
-    return fail(tally.error().cause, source.offer.name + " was not stored: " + tally.error().text());
+    return not_stored(source.offer, tally.error());
   }
-  VERBENA_TRY(connection.flush());
+  if (const auto flushed = connection.flush(); !flushed)
+    return not_stored(source.offer, fail(flushed.error()).value());
   SentFile sent{source.offer.name, tally->checksum, traffic_since(connection, before, {})};
-  VERBENA_TRY(commit(connection, *tally));
+  VERBENA_TRY(commit(connection, source.offer, *tally));
   sent.traffic.elapsed = mono_now() - start;
   sent.traffic.downgrades = connection.statistics().downgrades;
   static_cast<void>(connection.close());

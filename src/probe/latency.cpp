@@ -1,4 +1,5 @@
 // The server sends each message back. It is compared after the clock is read.
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -1,5 +1,7 @@
 #include "probe/service.hpp"
 
+#include <algorithm>
+
 #include "base/units.hpp"
 
 namespace verbena {

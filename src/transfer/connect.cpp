@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "transfer/negotiation.hpp"
 #include "transfer/tcp/stream.hpp"
 

@@ -1,6 +1,6 @@
 #include "transfer/connection_state.hpp"
 
-#include <sched.h>
+#include <algorithm>
 
 #include "base/time.hpp"
 #include "base/units.hpp"
@@ -13,8 +13,6 @@ namespace {
 // While a queue pair carries the frames, TCP is all but silent, and a system call for each poll would be
 // most of the latency.
 constexpr Duration kStreamCheckInterval = std::chrono::milliseconds(1);
-// Longer than a round trip. Past it, the peer may be waiting for this very core.
-constexpr Duration kSpinBeforeYield = std::chrono::microseconds(20);
 
 }  // namespace
 
@@ -64,7 +62,10 @@ Result<> Connection::State::drive(const std::function<bool()>& done, Deadline de
   if (done()) return {};
   const bool has_idle_limit = options.idle_timeout > Duration::zero();
   for (MonoTime now = mono_now(), moved_at = now;; now = mono_now()) {
-    if (step(now)) moved_at = now;
+    if (step(now)) {
+      moved_at = now;
+      spinner.on_progress();
+    }
     if (done()) return {};
     if (options.canceller && options.canceller->cancelled()) return cancellation();
     if (now >= deadline) return Error{Code::timed_out, "the deadline passed"};
@@ -73,10 +74,8 @@ Result<> Connection::State::drive(const std::function<bool()>& done, Deadline de
       engine.abort(
           {Code::timed_out, "timed out: nothing moved for " + format_duration(options.idle_timeout)});
       push(now);
-    } else if (quiet > options.spin) {
+    } else if (now != moved_at && !spinner.keeps_spinning(quiet < options.spin)) {
       sleep(std::min(deadline, has_idle_limit ? moved_at + options.idle_timeout : kNever));
-    } else if (quiet > kSpinBeforeYield) {
-      sched_yield();
     }
   }
 }

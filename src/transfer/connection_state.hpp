@@ -16,6 +16,35 @@ struct Established {
   std::vector<Downgrade> downgrades;
 };
 
+// Spinning pays only while the peer runs on another core and answers soon. After a spin in vain, some waits
+// sleep at once: twice as many each time, up to a bound.
+class Spinner {
+ public:
+  bool keeps_spinning(bool within_time) {
+    if (phase_ == Phase::working) {
+      phase_ = skips_ > 0 ? Phase::sleeping : Phase::spinning;
+      skips_ -= skips_ > 0 ? 1 : 0;
+    }
+    if (phase_ == Phase::spinning && !within_time) {
+      phase_ = Phase::sleeping;
+      skips_ = std::exchange(penalty_, std::min(2 * penalty_ + 1, kMaxSkips));
+    }
+    return phase_ == Phase::spinning;
+  }
+
+  void on_progress() {
+    if (phase_ == Phase::spinning) penalty_ = 0;
+    phase_ = Phase::working;
+  }
+
+ private:
+  static constexpr unsigned kMaxSkips = 15;
+  enum class Phase : std::uint8_t { working, spinning, sleeping };
+  Phase phase_ = Phase::working;
+  unsigned skips_ = 0;
+  unsigned penalty_ = 0;
+};
+
 // Drives an engine with the real clock, socket and queue pair, on the caller's thread.
 struct Connection::State {
   State(const Options& settings, Established established);
@@ -31,6 +60,7 @@ struct Connection::State {
   Options options;
   Established link;
   Engine engine;
+  Spinner spinner;
   Deadline next_stream_check;
   bool wrote = false;
 };

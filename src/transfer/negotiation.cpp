@@ -1,5 +1,6 @@
 #include "transfer/negotiation.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/time.hpp"

@@ -1,5 +1,6 @@
 #include "transfer/rail_choice.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 namespace verbena::transfer {

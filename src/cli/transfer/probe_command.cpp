@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "cli/output.hpp"
 #include "cli/transfer/traffic_report.hpp"

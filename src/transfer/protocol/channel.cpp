@@ -1,5 +1,7 @@
 #include "transfer/protocol/channel.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "transfer/result.hpp"
 

@@ -1,6 +1,8 @@
 // The engine's requests, timers and endings. engine_input.cpp has what comes from the peer.
 #include "transfer/protocol/engine.hpp"
 
+#include <algorithm>
+
 #include "transfer/result.hpp"
 
 namespace verbena::transfer {

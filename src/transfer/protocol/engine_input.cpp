@@ -1,6 +1,8 @@
 // What the engine does with frames and completions.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "transfer/protocol/engine.hpp"
 #include "transfer/result.hpp"
 

@@ -1,5 +1,6 @@
 #include "transfer/protocol/inbox.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "transfer/result.hpp"

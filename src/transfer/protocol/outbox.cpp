@@ -1,5 +1,7 @@
 #include "transfer/protocol/outbox.hpp"
 
+#include <algorithm>
+
 namespace verbena::transfer {
 
 void Outbox::add(const Frame& frame, std::string_view body) {

@@ -1,5 +1,6 @@
 #include "transfer/protocol/registrar.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 namespace verbena::transfer {

@@ -1,5 +1,6 @@
 #include "transfer/verbs/rendezvous.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "transfer/protocol/proof.hpp"
