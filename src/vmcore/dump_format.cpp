@@ -74,6 +74,29 @@ Failure foreign_machine() {
       "only dumps of 64-bit kernels with this machine's byte order can be read; use such a machine");
 }
 
+Failure damaged_elf_header() {
+  return invalid(
+      "the dump's ELF header is damaged. Copy it again, or read the agent's last snapshot with --from");
+}
+
+// libkdumpfile 0.5 trusts these, and crashes on wild ones. Few dumps have any.
+Result<> check_elf_sections(const DumpBytes& file, const Elf64_Ehdr& header) {
+  if (header.e_shoff == 0 && header.e_shnum == 0) return {};
+  if (header.e_shoff < sizeof header || header.e_shentsize != sizeof(Elf64_Shdr)) return damaged_elf_header();
+  const auto section = [&](std::uint64_t i) {
+    return file.record<Elf64_Shdr>(header.e_shoff + i * sizeof(Elf64_Shdr));
+  };
+  VERBENA_ASSIGN(const auto first, section(0));
+  if (header.e_shnum == 0) return first.sh_size <= 1 ? Result<>() : damaged_elf_header();
+  if (header.e_shstrndx >= header.e_shnum) return damaged_elf_header();
+  VERBENA_ASSIGN(const auto names, section(header.e_shstrndx));
+  for (std::uint64_t i = 0; i < header.e_shnum; ++i) {
+    VERBENA_ASSIGN(const auto one, section(i));
+    if (one.sh_name > names.sh_size || !file.require(one.sh_offset, one.sh_size)) return damaged_elf_header();
+  }
+  return {};
+}
+
 Result<> check_elf(const DumpBytes& file) {
   VERBENA_ASSIGN(const auto header, file.record<Elf64_Ehdr>(0));
   const int native_order = std::endian::native == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
@@ -82,11 +105,12 @@ Result<> check_elf(const DumpBytes& file) {
   if (header.e_type != ET_CORE) {
     return invalid("not a crash dump but an ELF program, such as vmlinux; give the vmcore file");
   }
+  if (header.e_phentsize != sizeof(Elf64_Phdr)) return damaged_elf_header();
   for (std::uint64_t i = 0; i < header.e_phnum; ++i) {
     VERBENA_ASSIGN(const auto segment, file.record<Elf64_Phdr>(header.e_phoff + i * header.e_phentsize));
     if (segment.p_filesz > 0) VERBENA_TRY(file.require(segment.p_offset, segment.p_filesz));
   }
-  return {};
+  return check_elf_sections(file, header);
 }
 
 Result<std::uint64_t> count_set_bits(const DumpBytes& file, std::uint64_t offset, std::uint64_t bytes) {

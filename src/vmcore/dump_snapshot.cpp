@@ -55,18 +55,33 @@ Result<DeviceLimits> read_dumped_limits(const Object& attributes) {
   return limits;
 }
 
+// Modules that are built on ib_core's private headers describe its types too, which helps when its own BTF is
+// on a page that the dump lacks.
+Result<Object> ib_core_scope(Kernel& kernel) {
+  auto own = kernel.scope("ib_core");
+  if (own || own.error().cause == Cause::invalid_input) return own;
+  for (const char* module : {"rdma_cm", "ib_uverbs", "ib_cm"}) {
+    auto other = kernel.scope(module);
+    if (other && other->types().find_struct("rdma_restrack_root")) return other;
+  }
+  return own;
+}
+
 class NodeWalk {
  public:
   NodeWalk(Kernel& kernel, const DeviceFilter& filter, Snapshot& snapshot, ResourceSet& resources)
       : kernel_(kernel), filter_(filter), snapshot_(snapshot), resources_(resources) {}
 
-  void walk(const Object& devices) {
+  Result<> walk(const Object& scope) {
+    if (kernel_.sysfs()) return walk_sysfs(scope);
+    const Object devices = scope.at("xarray", kernel_.symbol("devices", "ib_core", kIbCoreLandmark));
     std::size_t seen = 0;
     keep(walk_xarray(devices, [&](const XarrayEntry& entry) {
       keep(add_device(devices.at("ib_device", entry.pointer), entry.index));
       return ++seen < kMostDevices;
     }));
-    if (seen == kMostDevices) keep(fail(Cause::failed, "the dump has too many"));
+    if (seen == kMostDevices) return fail(Cause::failed, "the dump has too many");
+    return {};
   }
 
   // Each network namespace has a link of its own to a device.
@@ -130,12 +145,10 @@ Result<Snapshot> snapshot_of_kernel(Kernel& kernel, const DeviceFilter& filter) 
   const auto loaded = kernel.has("ib_core", kIbCoreLandmark);
   if (!loaded) node.keep(fail(loaded.error()));
   if (loaded == true || kernel.sysfs()) {
-    VERBENA_ASSIGN(const Object scope, kernel.scope("ib_core"));
-    if (kernel.sysfs()) {
-      node.keep(node.walk_sysfs(scope));
-    } else {
-      node.walk(scope.at("xarray", kernel.symbol("devices", "ib_core", kIbCoreLandmark)));
-    }
+    const auto scope = ib_core_scope(kernel);
+    // Pages that a filter has dropped make the answer incomplete, where a kernel without BTF has none.
+    if (!scope && scope.error().cause != Cause::gone) return fail(scope.error());
+    node.keep(scope.and_then([&](const Object& types) { return node.walk(types); }));
   }
   std::ranges::sort(snapshot.devices, natural_less, &Device::name);
   if (resources->incomplete)

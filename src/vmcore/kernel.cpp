@@ -125,7 +125,7 @@ Result<Types> Kernel::choose_btf(const std::string& name, const Result<std::stri
   if (!saved_.btf_folder) {
     if (own) return own;
     return fail(
-        Cause::failed,
+        own.error().cause,
         fmt::format("the dump has no usable BTF for {}: {}. Give --btf DIR, a copy of /sys/kernel/btf from "
                     "the same boot; {}",
                     name, own.error().text(), kWhereAgentSaves));
@@ -190,7 +190,12 @@ Result<Object> Kernel::scope(const std::string& module) {
   if (loaded == modules_.end()) return scope();
   auto types = module_types_.find(module);
   if (types == module_types_.end()) {
-    const auto dumped = sysfs_ ? btf_in_sysfs(*sysfs_, module) : module_btf(loaded->second);
+    auto dumped = sysfs_ ? btf_in_sysfs(*sysfs_, module) : module_btf(loaded->second);
+    // One missing page cuts the list short, and sysfs is another way to the same bytes.
+    if (!dumped && !sysfs_) {
+      const auto root = find_sysfs_root(scope(), symbols_.at(""));
+      if (auto found = root ? btf_in_sysfs(*root, module) : dumped) dumped = std::move(found);
+    }
     types = module_types_.emplace(module, choose_btf(module, dumped, types_.get())).first;
   }
   VERBENA_TRY(types->second);

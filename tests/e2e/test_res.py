@@ -40,9 +40,10 @@ def test_wrong_usage(verbena, arguments, message):
         (gzip.compress(b"vmcore"), "unpack it"),
         (b'{"format": 1}', "--from"),
         (b"\x7fELF\x02\x01", "cut short"),
+        (b"\x7fELF\x02\x01".ljust(16, b"\0") + b"\x04\0" + b"\x7f" * 38 + bytes(8), "header is damaged"),
         (b"KDUMP   " + bytes(5000), "header is damaged"),
     ],
-    ids=["empty", "gzip", "snapshot", "elf", "kdump"],
+    ids=["empty", "gzip", "snapshot", "cut-elf", "wild-elf", "kdump"],
 )
 def test_what_is_no_dump_is_refused(verbena, tmp_path, content, message):
     (tmp_path / "vmcore").write_bytes(content)
