@@ -147,6 +147,11 @@ def test_reads_a_pairwise_test_of_format_1(verbena):
     assert [(each["scope"], each["nodes"]) for each in links["suspects"]] == [("node", ["n3"])]
 
 
+def test_reads_a_saved_history_of_format_1(verbena):
+    (rail,) = verbena.json("fleet", REPO / "tests/data/history/format-1.json", "--job", "4242")["job"]["rails"]
+    assert rail["device"] == "mlx5_1" and rail["retransmits"]["value"] == pytest.approx(21.2, abs=0.1)
+
+
 @pytest.fixture
 def page(verbena, cluster, healthy, tmp_path):
     """With a hostile host name in every kind of table and map."""

@@ -7,6 +7,8 @@ from support.agent import Agent
 from support.processes import run
 from support.waiting import wait_until
 
+QUICK = '[history]\nperiod = "500ms"\n'
+PATIENT = ["--interval", "500ms", "--timeout", "60s"]
 JOB = Path("/sys/fs/cgroup/system.slice/slurmstepd.scope/job_9191")
 
 
@@ -15,19 +17,18 @@ def test_history_names_the_job_on_a_link_that_went_down(verbena, spawn, hold, op
     JOB.mkdir(parents=True, exist_ok=True)
     try:
         (JOB / "cgroup.procs").write_text(str(holder.pid))
-        options = ["--state-dir", open_tmp, "--boot-grace", "0", "--interval", "300ms"]
-        agent = Agent(spawn, verbena, *options, config='[history]\nperiod = "300ms"\n')
+        agent = Agent(spawn, verbena, "--state-dir", open_tmp, "--boot-grace", "0", *PATIENT, config=QUICK)
 
-        def events(kind):
-            return [event for event in agent.json("/api/history")["events"] if event["kind"] == kind]
+        def recorded(part, test):
+            return wait_until(lambda: [each for each in agent.json("/api/history?job=9191")[part] if test(each)], part, interval=0.5)[0]
 
         wait_until((open_tmp / "history.db").exists)
-        wait_until(lambda: [event for event in events("job") if event["name"] == "slurm:9191"], "the job", interval=0.3)
+        recorded("ports", lambda port: port["state"] == "active" and port["retransmits_per_second"] is not None)
         run("ip", "link", "set", "eth1", "carrier", "off")
-        alarm = wait_until(lambda: events("alarm"), "the alarm", interval=0.3)[0]
-        assert (alarm["name"], alarm["device"], alarm["jobs"]) == ("link_down", "rxe1", ["slurm:9191"])
+        alarm = recorded("events", lambda event: event["name"] == "link_down")
+        assert (alarm["device"], alarm["state"], alarm["jobs"]) == ("rxe1", "firing", ["slurm:9191"])
 
-        (rail,) = verbena.json("fleet", agent.url, "--job", "9191")["job"]["rails"]
+        (rail,) = verbena.json("fleet", agent.url, "--job", "9191", "--timeout", "60s")["job"]["rails"]
         # Soft-RoCE counts no bytes.
         assert (rail["device"], rail["throughput"]["value"], rail["retransmits"]["value"]) == ("rxe1", None, 0)
     finally:
@@ -41,10 +42,10 @@ def test_a_full_disk_costs_only_history(verbena, spawn, open_tmp):
     run("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", open_tmp)
     try:
         run("dd", "if=/dev/zero", f"of={open_tmp}/filler", "bs=4k", status=1)
-        agent = Agent(spawn, verbena, "--state-dir", open_tmp, "--interval", "300ms", config='[history]\nperiod = "300ms"\n')
+        agent = Agent(spawn, verbena, "--state-dir", open_tmp, *PATIENT, config=QUICK)
         agent.process.wait_for_output("history: not recording.*full")
-        metrics = agent.wait_for_metrics(lambda found: found.value("verbena_history_up") == 0)
-        assert metrics.value("verbena_port_up", device="rxe0") == 1
+        agent.wait_for_metrics(lambda found: found.value("verbena_history_up") == 0)
+        agent.wait_for_metrics(lambda found: found.value("verbena_port_up", device="rxe0") == 1)
         (open_tmp / "filler").unlink()
         agent.process.wait_for_output("history: recording again")
         assert agent.json("/api/history")["events"][0]["state"] == "started"
