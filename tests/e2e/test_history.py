@@ -4,6 +4,7 @@ import csv
 import json
 import signal
 import sqlite3
+import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -90,6 +91,24 @@ def test_a_damaged_file_is_kept_and_costs_only_history(start, verbena, tmp_path)
     recorded(verbena, tmp_path, kind="agent", state="started")
     assert (tmp_path / "history.db.damaged-1").read_bytes() == damaged
     assert agent.metrics().value("verbena_port_up", device="mlx5_0", port="1") == 1
+
+
+def test_damage_that_a_reader_meets_gives_what_is_left_and_a_new_file(start, verbena, tmp_path):
+    path = tmp_path / "history.db"
+    path.write_bytes(SAMPLE.read_bytes())
+    with sqlite3.connect(path) as database:
+        insert = "INSERT INTO periods (time_ms, length_ms, device, port, jobs) VALUES (?, 100, 'old', 1, ?)"
+        database.executemany(insert, [(int(time.time() - 600) * 1000 + n * 100, f"unit:{n:0200}") for n in range(1000)])
+    hole = path.read_bytes().index(f"unit:{500:0200}".encode()) // 4096 * 4096
+    agent = start('[history]\nperiod = "200ms"\nmax_age = "3650d"\n')
+    agent.wait_for_metrics(lambda metrics: metrics.value("verbena_history_up") == 1)
+    with path.open("r+b") as file:
+        file.seek(hole)
+        file.write(bytes(4096))
+    assert "some records are missing" in agent.json("/api/history")["problems"][0]["message"]
+    agent.process.wait_for_output("kept as")
+    (left,) = verbena.json("history", "--file", f"{path}.damaged-1", "--device", "old")["ports"]
+    assert 45 < left["seconds"] <= 50
 
 
 def test_a_locked_file_delays_neither_alarms_nor_the_stop(start, verbena, root, tmp_path):

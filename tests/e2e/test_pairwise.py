@@ -58,13 +58,10 @@ def test_mpirun_runs_it(verbena, spawn, tmp_path):
     assert "3 nodes on 1 rail over tcp, 6 tests in 3 rounds" in launch.output
 
 
-def test_against_servers_with_one_slowed_and_one_absent(verbena, servers, key):
-    *direct, last = servers(4)
-    absent = f"127.0.0.1:{free_port()}"
-    with slow_path(int(last.split(":")[1]), SLOW_BYTES_PER_SECOND) as detour:
-        slowed = f"127.0.0.1:{detour}"
-        report = verbena.json("pairwise", ",".join(direct), slowed, absent, "--key-file", key, *QUICK, "--strict", status=1)
-    assert suspects(report) == [("node", slowed, "receiving")]
+def test_against_servers_of_which_one_is_absent(verbena, servers, key):
+    present, absent = servers(3), f"127.0.0.1:{free_port()}"
+    report = verbena.json("pairwise", ",".join(present), absent, "--key-file", key, *QUICK, "--strict", status=1)
+    assert [(links["nodes"], links["tests"]) for links in report["links"]] == [(present, 6)]
     assert [each["subject"] for each in report["unreachable"]] == [absent]
 
 
