@@ -1,7 +1,43 @@
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <tuple>
+
 #include "cli/sources.hpp"
 #include "vmcore/dump_snapshot.hpp"
 
 namespace verbena {
+namespace {
+
+// libkdumpfile trusts the sizes and offsets in a dump's headers, and faults on wild ones. Reading changes
+// nothing, so while this object lives a fault ends the program as any unusable input does.
+class DumpFaultGuard {
+ public:
+  DumpFaultGuard() {
+    for (auto& [number, before] : handlers_) before = std::signal(number, report);
+  }
+  ~DumpFaultGuard() {
+    for (const auto& [number, before] : handlers_) std::ignore = std::signal(number, before);
+  }
+  DumpFaultGuard(const DumpFaultGuard&) = delete;
+  DumpFaultGuard& operator=(const DumpFaultGuard&) = delete;
+
+ private:
+  static void report(int /*number*/) {
+    constexpr std::string_view kMessage =
+        "verbena: the reader crashed on this dump, whose headers are most likely damaged. Copy it again, or "
+        "read "
+        "the agent's last snapshot with --from\n";
+    std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(kExitUsage);
+  }
+
+  std::array<std::pair<int, void (*)(int)>, 4> handlers_{
+      {{SIGSEGV, nullptr}, {SIGBUS, nullptr}, {SIGFPE, nullptr}, {SIGABRT, nullptr}}};
+};
+
+}  // namespace
 
 std::vector<Option> core_option_list() {
   return {
@@ -11,6 +47,7 @@ std::vector<Option> core_option_list() {
 }
 
 Result<Snapshot> read_core(const Arguments& arguments, const DeviceFilter& filter) {
+  const DumpFaultGuard guard;
   return vmcore::snapshot_of_dump(arguments.text("--core").value_or(""),
                                   {arguments.text("--kallsyms"), arguments.text("--btf")}, filter);
 }

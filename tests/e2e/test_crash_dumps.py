@@ -147,3 +147,11 @@ def test_cut_and_flattened_dumps_are_refused(crash, verbena, tmp_path):
         unusable.write_bytes(flatten.stdout.read(65536))
         flatten.kill()
     assert "makedumpfile -R" in verbena("res", "--core", unusable, status=2).stderr
+
+
+def test_wild_offsets_in_a_compressed_dumps_header_are_refused(crash, verbena, tmp_path):
+    damaged = shutil.copy(compress(crash, "-l", "-d", "31"), tmp_path)
+    with open(damaged, "r+b") as file:
+        file.seek(4096 + 32)  # The sub-header's places and sizes of VMCOREINFO and the notes.
+        file.write(b"\xe6" * 32)
+    assert "damaged" in verbena("res", "--core", damaged, status=2).stderr
