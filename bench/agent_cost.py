@@ -3,14 +3,18 @@
 
     bench/agent_cost.py cpu [--root DIR]    each sampling and scraped 10 times a second
     bench/agent_cost.py memory              resident memory over 100,000 samples
+    bench/agent_cost.py stop                the time from SIGTERM to exit, with a device and a receiver hung
 
 Exits 1 if a target is missed.
 """
 
 import argparse
 import contextlib
+import fcntl
 import http.client
+import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +30,7 @@ WARM_UP_S = 3.0
 MOST_CPU_RATIO = 0.5
 MOST_MEMORY_RATIO = 1.0
 MOST_GROWTH_KIB = 256
+MOST_STOP_S = 2.0
 
 
 @dataclass
@@ -124,6 +129,24 @@ def follow_memory(program: str, root: Path, scratch: Path, samples: int) -> bool
     return growth_kib <= MOST_GROWTH_KIB
 
 
+def time_stop(program: str, root: Path, scratch: Path) -> bool:
+    counter = next(root.glob("sys/class/infiniband/*/ports/1/counters/port_xmit_data"))
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with counter.open("r+") as leased, socket.create_server(("127.0.0.1", 0)) as silent:
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # Another process's open() now waits.
+        options = ("--root", str(root), "--timeout", "500ms", "--state-dir", str(scratch / "state"))
+        webhook = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        with serving("agent", program, "agent", *options, "--webhook", webhook, "--listen") as agent:
+            silent.settimeout(30)
+            with silent.accept()[0]:
+                start = time.monotonic()
+                os.kill(agent.pid, signal.SIGTERM)
+                os.waitid(os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
+                took_s = time.monotonic() - start
+    print(f"exit {took_s:.2f} s after SIGTERM")
+    return took_s <= MOST_STOP_S
+
+
 def write_eight_nics(root: Path) -> Path:
     code = "import sys; from support import sysfs; sysfs.write_tree(sys.argv[1], sysfs.node())"
     subprocess.run([sys.executable, "-c", code, root], cwd=REPO / "tests", check=True)
@@ -132,7 +155,7 @@ def write_eight_nics(root: Path) -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=["cpu", "memory"])
+    parser.add_argument("measure", choices=["cpu", "memory", "stop"])
     parser.add_argument("--verbena", default=str(REPO / "build/verbena"), help="an optimised build")
     parser.add_argument("--root", type=Path, help="a recorded host, in place of the made-up one")
     parser.add_argument("--seconds", type=float, default=30)
@@ -143,6 +166,8 @@ def main() -> int:
         root = options.root or write_eight_nics(scratch / "root")
         if options.measure == "cpu":
             met = compare_cpu(options.verbena, root, scratch, options.seconds)
+        elif options.measure == "stop":
+            met = time_stop(options.verbena, write_eight_nics(scratch / "root"), scratch)
         else:
             met = follow_memory(options.verbena, root, scratch, options.samples)
     print("targets met" if met else "a target was MISSED")

@@ -5,10 +5,7 @@
 
 namespace verbena {
 
-// The file that --config names, or the defaults. No other option is applied.
-inline Result<Config> read_config(const Arguments& arguments) {
-  const auto path = arguments.text("--config");
-  return path ? load_config(*path) : Config{};
-}
+// The file that --config names, or the defaults. No other option is applied. For one thread at a time.
+Result<Config> read_config(const Arguments& arguments);
 
 }  // namespace verbena

@@ -62,6 +62,21 @@ def test_a_log_that_nobody_reads_does_not_hold_up_the_end(verbena, spawn, root):
         os.close(descriptor)
 
 
+def test_a_start_that_waits_for_a_file_can_be_ended(verbena, spawn, root, tmp_path):
+    os.mkfifo(tmp_path / "token")
+    process = spawn(*verbena.command("agent", "--root", root, "--listen", "127.0.0.1:0", "--token-file", tmp_path / "token"))
+    writer = wait_until(lambda: os.open(tmp_path / "token", os.O_WRONLY | os.O_NONBLOCK), "the agent to read")
+    process.terminate()
+    assert process.wait(10) == 0
+    os.close(writer)
+
+
+def test_settings_may_come_through_a_pipe(verbena, root):
+    config = '[source]\nexclude = "mlx5_0"\n[metrics]\ncompat = "node_exporter"\n'
+    text = verbena("metrics", "--root", root, "--config", "/dev/stdin", input=config).stdout
+    assert "node_infiniband_info" in text and "mlx5_0" not in text
+
+
 def test_a_scrape_reads_no_device(verbena, spawn, root):
     agent = Agent(spawn, verbena, "--root", root, "--interval", "1h")
     agent.wait_for_metrics(lambda seen: seen.value("verbena_port_transmit_bytes_total", device="mlx5_0") == 0)

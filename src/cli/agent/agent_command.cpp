@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <future>
 
 #include "agent/agent.hpp"
 #include "base/text.hpp"
@@ -86,11 +87,23 @@ sigset_t block_agent_signals() {
 // One line, whatever a process has named itself.
 void log_agent_line(std::string_view line) { print_message(printable(line)); }
 
+// A file that never answers must not make the start deaf to SIGTERM. A SIGHUP stays pending.
+Result<Agent> start_unless_stopped(const Arguments& arguments, sigset_t stop_signals) {
+  auto starting = std::async(std::launch::async, [&arguments] {
+    return Agent::start([arguments] { return load_agent_setup(arguments); }, log_agent_line);
+  });
+  sigdelset(&stop_signals, SIGHUP);
+  const timespec at_once{};
+  while (starting.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+    if (sigtimedwait(&stop_signals, nullptr, &at_once) > 0) exit_program(kExitOk);
+  }
+  return starting.get();
+}
+
 Result<int> run_agent(const Arguments& arguments) {
   allow_more_files();
   const sigset_t signals = block_agent_signals();
-  VERBENA_ASSIGN(Agent agent,
-                 Agent::start([arguments] { return load_agent_setup(arguments); }, log_agent_line));
+  VERBENA_ASSIGN(Agent agent, start_unless_stopped(arguments, signals));
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) agent.reload();
   agent.stop(mono_now() + kStopTime);
   return kExitOk;

@@ -1,3 +1,4 @@
+#include "agent/history/background_writer.hpp"
 #include "agent/station.hpp"
 #include "cli/output.hpp"
 #include "render/headroom/metrics.hpp"
@@ -12,6 +13,7 @@ Result<int> print_metrics_reference(const Arguments& /*arguments*/) {
   MetricWriter agent;
   add_alarm_metrics(agent, {});
   add_agent_metrics(agent, {});
+  history::add_history_metrics(agent, {});
   add_headroom_metrics(agent, nullptr, nullptr);
   Notifier("", print_message).add_metrics(agent);
   print_result(metrics_reference(node, agent));
