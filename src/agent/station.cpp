@@ -86,7 +86,9 @@ void Station::start_reads(MonoTime now) {
 
 void Station::publish() {
   Round round{std::make_shared<Snapshot>(collector_->snapshot())};
-  round.events = engine_.update(*round.snapshot);
+  const std::vector<PortCounters> counters = counters_of(*round.snapshot);
+  std::vector<PortTotals> totals = totals_.update(*round.snapshot, counters);
+  round.events = engine_.update(*round.snapshot, counters);
   round.firing = engine_.firing();
   notifier_->announce(engine_.memory(), round.events, round.snapshot->host);
   serving_->sinks.update(round);
@@ -96,8 +98,8 @@ void Station::publish() {
   add_agent_metrics(metrics, counts_);
   notifier_->add_metrics(metrics);
   serving_->sinks.add_metrics(metrics);
-  board_->set(std::make_shared<Bulletin>(Bulletin{serving_, round.snapshot, totals_.update(*round.snapshot),
-                                                  std::move(round.firing), metrics.text()}));
+  board_->set(std::make_shared<Bulletin>(
+      Bulletin{serving_, round.snapshot, std::move(totals), std::move(round.firing), metrics.text()}));
   warming_up_ = false;
   if (next_front_) open_front();
 }

@@ -147,10 +147,22 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   void make_ready(Lane& lane, bool sleeps) {
     ready_.push_back(&lane);
     if (free_threads() < ready_.size() && (sleeps || threads_ < kKeptThreads)) add_thread();
-    work_.notify_one();
-    if (free_threads() >= ready_.size()) return;
+    // Most jobs take less time than waking a thread does, so one thread works through them until the
+    // supervisor sees a backlog last.
+    const MonoTime slow_since = mono_now() - kSlowJob;
+    if (ready_.size() == 1 && free_threads() > 0 &&
+        (sleeps || count_started_by(slow_since) == running_.size())) {
+      work_.notify_one();
+      return;
+    }
     if (!supervised_) supervised_ = start_detached([self = shared_from_this()] { self->supervise(); });
+    if (sleeps || !supervised_) work_.notify_all();
     backlog_.notify_one();
+  }
+
+  std::size_t count_started_by(MonoTime time) const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(running_, [&](const Lane* lane) { return lane->started <= time; }));
   }
 
   void add_thread() {
@@ -159,7 +171,7 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     if (!cannot_start_) ++threads_;
   }
 
-  // While every thread is held by a slow job and lanes wait, doubles the threads.
+  // While lanes wait, wakes the idle threads; and if every thread is held by a slow job, doubles them.
   void supervise() {
     std::unique_lock lock(mutex_);
     while (!closed_) {
@@ -167,9 +179,8 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
       lock.unlock();
       std::this_thread::sleep_for(kSlowJob);
       lock.lock();
-      const MonoTime slow_since = mono_now() - kSlowJob;
-      const auto slow = static_cast<std::size_t>(
-          std::ranges::count_if(running_, [&](const Lane* lane) { return lane->started <= slow_since; }));
+      if (!ready_.empty()) work_.notify_all();
+      const std::size_t slow = count_started_by(mono_now() - kSlowJob);
       if (closed_ || threads_ - slow >= kKeptThreads) continue;
       for (std::size_t n = std::min(ready_.size(), std::max<std::size_t>(slow, 1)); n > 0; --n) add_thread();
     }

@@ -6,6 +6,7 @@
 #include "analyze/alarms/resource_rules.hpp"
 #include "analyze/alarms/roster.hpp"
 #include "analyze/alarms/source_rule.hpp"
+#include "analyze/totals/running_totals.hpp"
 
 namespace verbena {
 namespace {
@@ -23,14 +24,17 @@ class AlarmEngine::State {
   State(AlarmSettings first_settings, AlarmMemory remembered)
       : settings(std::move(first_settings)), memory(std::move(remembered)) {}
 
-  std::vector<AlarmEvent> update(const Snapshot& snapshot) {
+  std::vector<AlarmEvent> update(const Snapshot& snapshot, const std::vector<PortCounters>& counters) {
     docket_.open(snapshot, is_booting(snapshot, settings.boot_grace));
     docket_.withdraw_where([this](const Alarm& alarm) {
       return !settings.of(alarm.rule).enabled || (!alarm.device.empty() && !filter.allows(alarm.device));
     });
     roster_.enrol(snapshot, filter);
+    std::size_t index = 0;
     for (const Device& device : snapshot.devices) {
-      for (const Port& port : device.ports) judge_port(device, port, snapshot.monotonic);
+      for (const Port& port : device.ports) {
+        judge_port(device, port, counters.at(index++), snapshot.monotonic);
+      }
     }
     sources_.judge(snapshot, settings, docket_);
     if (snapshot.resources) {
@@ -55,9 +59,8 @@ class AlarmEngine::State {
     ErrorRule errors;
   };
 
-  void judge_port(const Device& device, const Port& port, MonoTime now) {
+  void judge_port(const Device& device, const Port& port, const PortCounters& counters, MonoTime now) {
     PortWatch& watch = ports_[{device.key, port.number}];
-    const PortCounters counters(port);
     const PortCase at{settings, docket_, device, port, counters, now, watch.sampled != port.counters.time};
     watch.sampled = port.counters.time;
     watch.judged = now;
@@ -85,7 +88,14 @@ AlarmEngine::~AlarmEngine() = default;
 AlarmEngine::AlarmEngine(AlarmEngine&& other) noexcept = default;
 AlarmEngine& AlarmEngine::operator=(AlarmEngine&& other) noexcept = default;
 
-std::vector<AlarmEvent> AlarmEngine::update(const Snapshot& snapshot) { return state_->update(snapshot); }
+std::vector<AlarmEvent> AlarmEngine::update(const Snapshot& snapshot) {
+  return update(snapshot, counters_of(snapshot));
+}
+
+std::vector<AlarmEvent> AlarmEngine::update(const Snapshot& snapshot,
+                                            const std::vector<PortCounters>& counters) {
+  return state_->update(snapshot, counters);
+}
 
 std::vector<Alarm> AlarmEngine::firing() const {
   std::vector<Alarm> alarms;

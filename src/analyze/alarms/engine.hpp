@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyze/alarms/settings.hpp"
+#include "analyze/counters.hpp"
 #include "model/alarm.hpp"
 #include "model/snapshot.hpp"
 
@@ -51,6 +52,8 @@ class AlarmEngine {
   // Judges the next snapshot, which may hold readings that were judged before. Needs Parts::devices, and
   // for the resource rules Parts::resource_counts and Parts::owners.
   std::vector<AlarmEvent> update(const Snapshot& snapshot);
+  // The same, given counters_of(snapshot).
+  std::vector<AlarmEvent> update(const Snapshot& snapshot, const std::vector<PortCounters>& counters);
   // Oldest first.
   std::vector<Alarm> firing() const;
   const AlarmMemory& memory() const;

@@ -1,11 +1,17 @@
 #include "analyze/totals/running_totals.hpp"
 
-#include "analyze/counters.hpp"
-
 namespace verbena {
 
-PortTotals RunningTotals::follow(const Port& port, PortCarries& carries) {
-  const PortCounters counters(port);
+std::vector<PortCounters> counters_of(const Snapshot& snapshot) {
+  std::vector<PortCounters> counters;
+  counters.reserve(snapshot.devices.size());
+  for (const Device& device : snapshot.devices) {
+    for (const Port& port : device.ports) counters.emplace_back(port);
+  }
+  return counters;
+}
+
+PortTotals RunningTotals::follow(const PortCounters& counters, PortCarries& carries) {
   PortTotals totals{.pause_share = counters.pause_share().optional()};
   totals.counters.reserve(counters.all().size());
   for (const CommonTrend& trend : counters.all()) {
@@ -24,14 +30,15 @@ PortTotals RunningTotals::follow(const Port& port, PortCarries& carries) {
   return totals;
 }
 
-std::vector<PortTotals> RunningTotals::update(const Snapshot& snapshot) {
+std::vector<PortTotals> RunningTotals::update(const Snapshot& snapshot,
+                                              const std::vector<PortCounters>& counters) {
   ++round_;
   std::vector<PortTotals> totals;
   for (const Device& device : snapshot.devices) {
     for (const Port& port : device.ports) {
       PortCarries& carries = ports_[{device.key, port.number}];
       carries.round = round_;
-      totals.push_back(follow(port, carries));
+      totals.push_back(follow(counters.at(totals.size()), carries));
     }
   }
   std::erase_if(ports_, [this](const auto& entry) { return entry.second.round != round_; });

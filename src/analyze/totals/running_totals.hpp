@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/counter_table.hpp"
+#include "analyze/counters.hpp"
 #include "model/snapshot.hpp"
 
 namespace verbena {
@@ -24,12 +24,16 @@ struct PortTotals {
   std::optional<double> pause_share;
 };
 
+// Those of each port, in the snapshot's order: to be worked out once where several need them.
+std::vector<PortCounters> counters_of(const Snapshot& snapshot);
+
 // Follows the common counters from one snapshot to the next, so that a total falls only when its counter was
 // reset. Prometheus takes every fall for a reset, and would lose what a wrap passed over.
 class RunningTotals {
  public:
   // An entry for each port, in the snapshot's order.
-  std::vector<PortTotals> update(const Snapshot& snapshot);
+  std::vector<PortTotals> update(const Snapshot& snapshot) { return update(snapshot, counters_of(snapshot)); }
+  std::vector<PortTotals> update(const Snapshot& snapshot, const std::vector<PortCounters>& counters);
 
  private:
   struct Carry {
@@ -41,7 +45,7 @@ class RunningTotals {
     std::uint64_t round = 0;
   };
 
-  static PortTotals follow(const Port& port, PortCarries& carries);
+  static PortTotals follow(const PortCounters& counters, PortCarries& carries);
 
   std::map<std::pair<std::string, unsigned>, PortCarries> ports_;
   std::uint64_t round_ = 0;

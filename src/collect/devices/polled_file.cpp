@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <ctime>
 
 namespace verbena {
 namespace {
@@ -47,9 +48,22 @@ Result<std::string> read_small_file(const Fd& folder, const std::string& name, s
   return file ? read_from_start(file, path) : fail_errno(path);
 }
 
-Result<std::string> PolledFile::read(const Root& root) {
+bool FolderWatch::may_have_changed(const Root& root) {
+  if (changed_) return *changed_;
+  const auto before = std::exchange(settled_, std::nullopt);
+  // Timestamps are coarse, so a recent one may stay the same through a further change.
+  const std::time_t long_ago = std::time(nullptr) - 2;
+  if (struct stat status{}; stat(root.locate(path_).c_str(), &status) == 0 && status.st_ctime <= long_ago) {
+    settled_.emplace(status.st_ino, status.st_ctime);
+  }
+  return changed_.emplace(!settled_ || settled_ != before);
+}
+
+Result<std::string> PolledFile::read(const Root& root, FolderWatch* folder) {
   // sysfs answers ENODEV for a file that has gone. Elsewhere the old content would be read for ever.
-  if (file_ && !on_sysfs_ && was_replaced(file_)) release();
+  if (file_ && !on_sysfs_ && (folder == nullptr || folder->may_have_changed(root)) && was_replaced(file_)) {
+    release();
+  }
   if (!file_) return read_afresh(root);
   auto text = read_from_start(file_, path_);
   if (!text) release();

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "os/root.hpp"
 
@@ -8,6 +11,22 @@ namespace verbena {
 
 // Reads a one-value file of an open folder. Errors start with `path`.
 Result<std::string> read_small_file(const Fd& folder, const std::string& name, std::string_view path);
+
+// Tells, with one call for each sample, whether any file of a folder may have been replaced. Asking each file
+// costs more than reading it.
+class FolderWatch {
+ public:
+  explicit FolderWatch(std::string path) : path_(std::move(path)) {}
+
+  void begin_sample() { changed_.reset(); }
+  bool may_have_changed(const Root& root);
+
+ private:
+  std::string path_;
+  std::optional<bool> changed_;
+  std::optional<std::pair<std::uint64_t, std::int64_t>>
+      settled_;  // its inode, and the second of its last change
+};
 
 // A small file that is read again and again. Opening costs more than reading, so it can stay open, as long as
 // such files take no more than half of the descriptors that the process may have.
@@ -19,7 +38,7 @@ class PolledFile {
   ~PolledFile() { release(); }
 
   const std::string& path() const { return path_; }
-  Result<std::string> read(const Root& root);
+  Result<std::string> read(const Root& root, FolderWatch* folder = nullptr);
 
  private:
   Result<std::string> read_afresh(const Root& root);

@@ -9,8 +9,8 @@
 namespace verbena {
 namespace {
 
-Result<std::string> poll_text(DeviceFiles& files, PolledFile& file) {
-  return files.unlocked(file.path(), [&] { return file.read(files.root()); });
+Result<std::string> poll_text(DeviceFiles& files, PolledFile& file, FolderWatch* folder = nullptr) {
+  return files.unlocked(file.path(), [&] { return file.read(files.root(), folder); });
 }
 
 // Only netdevs of this namespace: the kernel answers an ioctl for an unknown name by trying to load a module.
@@ -61,8 +61,10 @@ void PortSampler::list_counters(DeviceFiles& files) {
     return;
   counter_files_.clear();
   for (const auto& [name, path] : paths) {
+    const std::string family = name.substr(0, name.find('/'));
+    FolderWatch& folder = counter_folders_.try_emplace(family, path.substr(0, path.rfind('/'))).first->second;
     counter_files_.push_back({name, PolledFile(path, repeated_),
-                              name.starts_with("aer/") ? sysfs::parse_aer_total : sysfs::parse_counter});
+                              family == "aer" ? sysfs::parse_aer_total : sysfs::parse_counter, &folder});
   }
 }
 
@@ -72,6 +74,7 @@ void PortSampler::begin_sample() {
   sample_.rate_gbps = {};
   sample_.rate_detail = {};
   sample_.counters.failures = listing_failures_;
+  for (auto& [family, folder] : counter_folders_) folder.begin_sample();
   // Holds the sample before last, whose memory serves again.
   std::vector<Counter>& counters = sample_.counters.counters;
   counters.resize(counter_files_.size());
@@ -96,7 +99,8 @@ bool PortSampler::read_state(DeviceFiles& files, const Port& port) {
 
 Reading<std::uint64_t> PortSampler::read_counter(DeviceFiles& files, CounterFile& counter) const {
   if (counter.backoff.skips()) return counter.last_error;
-  auto value = DeviceFiles::parsed(poll_text(files, counter.file), counter.file.path(), counter.parse);
+  auto value =
+      DeviceFiles::parsed(poll_text(files, counter.file, counter.folder), counter.file.path(), counter.parse);
   if (!value) counter.last_error = value.error();
   counter.backoff.record(repeated_ && !value && value.error().cause != Cause::malformed);
   return value;

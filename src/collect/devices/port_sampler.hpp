@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,7 @@ class PortSampler {
     std::string name;
     PolledFile file;
     Result<std::uint64_t> (*parse)(std::string_view);
+    FolderWatch* folder;
     Backoff backoff;
     Error last_error;
   };
@@ -49,7 +51,8 @@ class PortSampler {
   PolledFile state_file_;
   PolledFile physical_state_file_;
   PolledFile rate_file_;
-  std::vector<CounterFile> counter_files_;  // sorted by name
+  std::map<std::string, FolderWatch, std::less<>> counter_folders_;  // by family
+  std::vector<CounterFile> counter_files_;                           // sorted by name
   std::vector<Error> listing_failures_;
   EthtoolCounters ethtool_;
   bool sources_changed_ = false;
