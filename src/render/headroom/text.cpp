@@ -128,7 +128,7 @@ std::string headroom_text(const HeadroomReport& report, const Style& style) {
 std::string fit_text(const HeadroomReport& report, const std::vector<FitPlace>& places, const Style& style) {
   const FitPlace& best = places.front();
   if (best.outcome() == FitOutcome::fits) {
-    const std::string text = style.paint("Fits on " + place_text(best), Tone::good) + "\n";
+    std::string text = style.paint("Fits on " + place_text(best), Tone::good) + "\n";
     if (best.cpuset.empty() || report.cpu->machine.busy_cpus) return text;
     return text + style.paint("No CPU's use was measured, so the cpuset may hold busy ones.", Tone::warning) +
            "\n";
