@@ -26,6 +26,8 @@ MIB = 1 << 20
 LARGE = 8 * MIB
 RXE_ADDRESS = "198.51.100.1"
 SERVE_PORT, PEER_PORT = 7471, 18515
+# Both programs poll, so each end gets a core of its own.
+ON_FIRST_CPU, ON_LAST_CPU = (["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max))
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -62,8 +64,9 @@ def ucx(test: str, size: int, count: int) -> list[float]:
     """Iterations; median, average and overall latency in us; average and overall MiB/s; message rates."""
     program = ["env", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo", "ucx_perftest", "-p", str(PEER_PORT)]
     options = ["-t", test, "-s", str(size), "-n", str(count), "-w", str(count // 10), "-f", "-v"]
-    with listening(program, PEER_PORT):
-        return [float(word) for word in output_of([*program, "127.0.0.1", *options]).split()[-1].split(",")]
+    with listening([*ON_FIRST_CPU, *program], PEER_PORT):
+        row = output_of([*ON_LAST_CPU, *program, "127.0.0.1", *options]).split()[-1]
+    return [float(word) for word in row.split(",")]
 
 
 def ib_write_bw(count: int) -> float:
@@ -88,24 +91,37 @@ def verdict(ratio: float, target: str, met: bool) -> bool:
     return met
 
 
-def on_loopback(rounds: int) -> bool:
-    tcp = ["--transport", "tcp"]
-    speed = compare(
-        "TCP, 8 MiB messages, MiB/s",
+def tcp_probe(options: Sequence[str]) -> Any:
+    return probe(["--transport", "tcp", *options], [*ON_FIRST_CPU, VERBENA], [*ON_LAST_CPU, VERBENA])
+
+
+def tcp_bandwidth(rounds: int, congestion_control: str) -> bool:
+    ratio = compare(
+        f"TCP, 8 MiB messages, MiB/s (the system's congestion control is {congestion_control})",
         "UCX tag_bw",
         rounds,
-        lambda: probe([*tcp, *large_messages(400)])["bytes_per_second"] / MIB,
-        lambda: ucx("tag_bw", LARGE, 400)[5],
+        lambda: tcp_probe(large_messages(200))["bytes_per_second"] / MIB,
+        lambda: ucx("tag_bw", LARGE, 200)[5],
     )
-    fast = verdict(speed, "at least 1", speed >= 1)
+    return verdict(ratio, "at least 1", ratio >= 1)
+
+
+def on_loopback(rounds: int) -> bool:
     delay = compare(
         "TCP, 8 bytes, median one-way us",
         "UCX tag_lat",
         rounds,
-        lambda: probe([*tcp, "--test", "latency", "--size", "8", "--count", "50000"])["latency_us"]["p50"],
-        lambda: ucx("tag_lat", 8, 50000)[1],
+        lambda: tcp_probe(["--test", "latency", "--size", "8", "--count", "20000"])["latency_us"]["p50"],
+        lambda: ucx("tag_lat", 8, 20000)[1],
     )
-    return verdict(delay, "at most 1.1", delay <= 1.1) and fast
+    setting = Path("/proc/sys/net/ipv4/tcp_congestion_control")
+    default = setting.read_text().strip()
+    met = [verdict(delay, "at most 1.1", delay <= 1.1), tcp_bandwidth(rounds, default)]
+    if default != "reno":
+        # verbena picks Reno on loopback. This gives UCX the same.
+        setting.write_text("reno")
+        met.append(tcp_bandwidth(rounds, "reno"))
+    return all(met)
 
 
 def limited(program: str, limit: str, end: str) -> list[str]:

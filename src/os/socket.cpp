@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <ifaddrs.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <array>
@@ -21,6 +22,9 @@ namespace {
 Result<Fd> open_tcp_socket(const SocketAddress& address) {
   Fd socket(::socket(address.get()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return fail_errno(address.text());
+  // Loopback has no congestion, and where BBR is the default its pacing halves the speed. Anyone may pick
+  // Reno.
+  if (address.is_loopback()) setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
   return socket;
 }
 

@@ -181,7 +181,7 @@ Result<std::uint64_t> receive_file(Connection& connection, int folder, const Fil
   VERBENA_ASSIGN(const auto pipeline,
                  Pipeline::make(connection, kChunksInFlight * kChunkBytes, Pipeline::Use::receiving));
   VERBENA_TRY(send_reply(connection, Nothing{}));
-  const Result<std::uint64_t> size = receive_content(*pipeline, *file);
+  Result<std::uint64_t> size = receive_content(*pipeline, *file);
   // Damage shows only at the end, when the client is waiting for a reply. Before that it is still sending.
   if (!size && size.error().cause != Cause::malformed) {
     file.reset();
