@@ -5,6 +5,9 @@ usage: bench/transfer.py [ROUNDS]            loopback TCP, beside ucx_perftest
        lab/run bench/transfer.py [ROUNDS]    Soft-RoCE, beside ib_write_bw, then under each limit
 
 Each figure is the median of the rounds. It exits 1 if a target is missed.
+
+ucx_perftest never writes its send buffer, so the kernel copies from one page of zeros that stays in the
+cache. verbena sends 8 MiB of a pattern that it verifies. That difference favours UCX.
 """
 
 import contextlib
