@@ -59,6 +59,10 @@ def probe(options: Sequence[str], server: Sequence[str] = (VERBENA,), client: Se
         return json.loads(output_of([*client, "probe", address, "--json", *options]))
 
 
+def mib_per_second(report: Any) -> float:
+    return float(report["bytes_per_second"]) / MIB
+
+
 def large_messages(count: int) -> list[str]:
     return ["--test", "bandwidth", "--size", str(LARGE), "--count", str(count)]
 
@@ -103,7 +107,7 @@ def tcp_bandwidth(rounds: int, congestion_control: str) -> bool:
         f"TCP, 8 MiB messages, MiB/s (the system's congestion control is {congestion_control})",
         "UCX tag_bw",
         rounds,
-        lambda: tcp_probe(large_messages(200))["bytes_per_second"] / MIB,
+        lambda: mib_per_second(tcp_probe(large_messages(200))),
         lambda: ucx("tag_bw", LARGE, 200)[5],
     )
     return verdict(ratio, "at least 1", ratio >= 1)
@@ -114,7 +118,7 @@ def on_loopback(rounds: int) -> bool:
         "TCP, 8 bytes, median one-way us",
         "UCX tag_lat",
         rounds,
-        lambda: tcp_probe(["--test", "latency", "--size", "8", "--count", "20000"])["latency_us"]["p50"],
+        lambda: float(tcp_probe(["--test", "latency", "--size", "8", "--count", "20000"])["latency_us"]["p50"]),
         lambda: ucx("tag_lat", 8, 20000)[1],
     )
     setting = Path("/proc/sys/net/ipv4/tcp_congestion_control")
@@ -143,7 +147,7 @@ def under_limits(program: str) -> None:
     for limit in (*(f"memlock={size}" for size in (8 * MIB, MIB, 64 << 10, 0)), "hca_object=5", "hca_object=4"):
         report = probe(options, limited(program, limit, "server"), limited(program, limit, "client"))
         way = max(("rdma", "copied", "tcp"), key=lambda name: int(report[f"{name}_bytes"]))
-        print(f"  {limit:18}{report['bytes_per_second'] / MIB:8.1f}   {way}", flush=True)
+        print(f"  {limit:18}{mib_per_second(report):8.1f}   {way}", flush=True)
 
 
 def on_rxe(rounds: int) -> bool:
@@ -152,7 +156,7 @@ def on_rxe(rounds: int) -> bool:
         "Soft-RoCE, 8 MiB messages, MiB/s",
         "ib_write_bw",
         rounds,
-        lambda: probe([*verbs, *large_messages(16)])["bytes_per_second"] / MIB,
+        lambda: mib_per_second(probe([*verbs, *large_messages(16)])),
         lambda: ib_write_bw(16),
     )
     met = verdict(speed, "at least 0.9", speed >= 0.9)

@@ -20,7 +20,8 @@ def test_a_transfer_outlives_its_link(open_tmp, kernel):
     (open_tmp / "store").chmod(0o777)
     script = ["tests/support/cut-link", str(open_tmp)]
     guests = ["--kernel", kernel, "--share", open_tmp, "--read-only", "--peer", " ".join(script), "--wait-peer"]
-    run(LAB_RUN, *guests, *script, cwd=REPO, timeout=600)
+    # The lab's own time limit comes first, since that keeps the guests' output.
+    print(run(LAB_RUN, "--timeout", 400, *guests, *script, cwd=REPO, timeout=900).stderr)
 
     def result(name):
         return (open_tmp / name).read_text()
