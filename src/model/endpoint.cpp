@@ -57,7 +57,7 @@ std::string format_socket_address(std::string_view bytes) {
   sockaddr_in head{};
   if (bytes.size() < sizeof head) return {};
   std::memcpy(&head, bytes.data(), sizeof head);
-  const std::string address =
+  std::string address =
       format_ip_address(head.sin_family == AF_INET ? bytes.substr(4, 4) : bytes.substr(kAddressAt, 16));
   if (head.sin_family == AF_INET || head.sin_family == AF_INET6) {
     return format_host_port(address, ntohs(head.sin_port));

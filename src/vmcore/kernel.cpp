@@ -223,7 +223,7 @@ Result<Address> Kernel::symbol(const std::string& name, const std::string& modul
     if (const auto address = symbols_.at("").find(name, near)) return *address;
     return symbol(name);
   }
-  const auto own = find_module_symbol(scope().at("module", loaded->second), name);
+  auto own = find_module_symbol(scope().at("module", loaded->second), name);
   if (own) return own;
   if (sysfs_) return fail(Cause::failed, name + " cannot be found in a kernel without CONFIG_KALLSYMS_ALL");
   const auto saved = symbols_.find(module);

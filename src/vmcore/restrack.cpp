@@ -122,7 +122,7 @@ class DeviceWalk {
 
  private:
   Error mark(ResourceKind kind, const Error& cause) {
-    const Error error = cause.within(fmt::format("the {} list is incomplete", to_string(kind)));
+    Error error = cause.within(fmt::format("the {} list is incomplete", to_string(kind)));
     builder_.mark_incomplete(kind, error);
     return error;
   }

@@ -54,7 +54,7 @@ Result<std::multimap<std::string, Object>> sysfs_children(const Object& folder) 
 Result<Object> find_sysfs_root(const Object& scope, const Symbols& symbols) {
   VERBENA_ASSIGN(const Address variable, find_export(scope, symbols, "kernel_kobj"));
   const Object folder = scope.at("kobject", scope.memory().number(variable, sizeof(Address)))["sd"].target();
-  const Object root = folder.either("parent", "__parent").target();
+  Object root = folder.either("parent", "__parent").target();
   VERBENA_TRY(root.address());
   return root;
 }

@@ -85,7 +85,7 @@ Result<std::vector<NldevSummary>> read_summaries(const ResourceJobs& jobs) {
 
 std::shared_ptr<const CountedNode> count_devices(const ResourceJobs& jobs) {
   const auto summaries = read_summaries(jobs);
-  const auto node = std::make_shared<CountedNode>(CountedNode{mono_now()});
+  auto node = std::make_shared<CountedNode>(CountedNode{mono_now()});
   if (!summaries) {
     node->failure = summaries.error();
     return node;
