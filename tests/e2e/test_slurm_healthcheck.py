@@ -1,0 +1,105 @@
+"""packaging/slurm/verbena-healthcheck against a real Slurm on loopback."""
+
+import time
+
+import pytest
+
+from support import REPO, sysfs
+from support.preflight import lost_link
+from support.slurm import slurm_cluster
+from support.waiting import wait_until
+
+SCRIPT = REPO / "packaging/slurm/verbena-healthcheck"
+HEALTHY = sysfs.node(2, roce=True)
+REASON = "verbena: port.state mlx5_1/1: down"
+
+
+class Node:
+    """n1, whose RDMA devices are a tree of files."""
+
+    def __init__(self, folder, verbena):
+        self.folder, self.verbena = folder, verbena
+        self.root = sysfs.write_tree(folder / "root", HEALTHY)
+        self.settings = folder / "settings"
+        self.stamp = folder / "state/n1.healthy-since"
+        self.cluster = None
+
+    def attach(self, cluster, hold_down, options=""):
+        self.cluster = cluster
+        settings = {"VERBENA": self.verbena, "CHECK_OPTIONS": f"--root {self.root} {options}"}
+        settings |= {"HOLD_DOWN_SECONDS": hold_down, "STATE_DIR": self.stamp.parent, "SLURM_CONF": cluster.conf}
+        draft = self.folder / "draft"
+        draft.write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()))
+        draft.replace(self.settings)
+
+    def link(self, up):
+        sysfs.write_tree(self.root, {path: HEALTHY[path] if up else down for path, down in lost_link("mlx5_1").items()})
+
+    def check(self, status):
+        """Runs the script as slurmd does, with next to no environment."""
+        environment = ["SLURMD_NODENAME=n1", f"VERBENA_SLURM_SETTINGS={self.settings}"]
+        return self.cluster.run("env", "-i", *environment, SCRIPT, status=status)
+
+    def drained(self):
+        return "DRAIN" in self.cluster.state("n1")
+
+
+@pytest.fixture
+def node(tmp_path, verbena):
+    node = Node(tmp_path, verbena)
+    with slurm_cluster() as cluster:
+        node.attach(cluster, hold_down=3600)
+        yield node
+
+
+def test_slurmd_drains_and_resumes_its_node(tmp_path, verbena):
+    node, program = Node(tmp_path, verbena), tmp_path / "healthcheck"
+    wrapper = f"[ -e {node.settings} ] || exit 0\nVERBENA_SLURM_SETTINGS={node.settings} exec {SCRIPT}"
+    program.write_text(f"#!/bin/sh\n{wrapper}\n")
+    program.chmod(0o755)
+    with slurm_cluster(HealthCheckProgram=program, HealthCheckInterval=1) as cluster:
+        node.attach(cluster, hold_down=1)
+        node.link(up=False)
+        wait_until(lambda: node.drained() and cluster.reason("n1") == REASON, "the drain")
+        node.link(up=True)
+        wait_until(lambda: cluster.state("n1") == "IDLE", "the resume")
+        assert cluster.run("srun", "echo", "ran").stdout == "ran\n"
+
+
+def test_a_flapping_node_stays_out_for_a_whole_hold_down(node):
+    def an_hour_passes():
+        node.stamp.write_text(f"{int(time.time()) - 3601}\n")
+
+    for _ in range(2):
+        node.link(up=False)
+        node.check(1)
+        node.link(up=True)
+        node.check(0)
+        assert node.drained()
+        an_hour_passes()
+    node.check(0)
+    assert not node.drained()
+
+
+@pytest.mark.parametrize("state", ["DRAIN", "DOWN"])
+def test_an_operators_reason_is_kept(node, state):
+    node.attach(node.cluster, hold_down=0)
+    node.cluster.run("scontrol", "update", "NodeName=n1", f"State={state}", "Reason=new fans [ticket 7]")
+    for up in (False, True):
+        node.link(up)
+        node.check(0 if up else 1)
+        assert state in node.cluster.state("n1") and node.cluster.reason("n1") == "new fans [ticket 7]"
+
+
+def test_neither_a_warning_nor_a_mistake_in_the_settings_drains(node):
+    sysfs.write_tree(node.root, {sysfs.port_path("mlx5_1", "rate"): "200 Gb/sec (4X HDR)"})
+    node.check(0)
+    node.attach(node.cluster, hold_down=0, options="--expect /nonexistent.json")
+    assert "/nonexistent.json" in node.check(2).stderr
+    assert not node.drained()
+
+
+def test_a_node_that_cannot_be_judged_is_drained(node):
+    sysfs.write_tree(node.root, {sysfs.port_path("mlx5_1", "state"): '$(false) "x"'})
+    node.check(1)
+    assert node.cluster.reason("n1").startswith("verbena: port.state mlx5_1/1: unknown")

@@ -1,0 +1,273 @@
+// Each case changes one thing on a healthy node, and lists all that the checks then find amiss.
+#include <gtest/gtest.h>
+
+#include <cerrno>
+#include <set>
+
+#include "base/text.hpp"
+#include "unit/check/healthy_node.hpp"
+
+namespace verbena::test {
+namespace {
+
+using N = HealthyNode;
+
+struct RuleCase {
+  const char* name;
+  void (*change)(HealthyNode&);
+  const char* amiss;        // joined by "; "
+  const char* remedy = "";  // a part of the first one's
+};
+
+void lose_link(Port& port) {
+  port.state = PortState::down;
+  port.physical_state = text("disabled");
+}
+
+void switch_off(Port& port) {
+  lose_link(port);
+  port.netdev->up = false;
+}
+
+void share_subnet(N& n, std::size_t index = 1) {
+  n.roce(index).netdev->addresses->front().address = "198.51.100.9";
+}
+void cap(N& n, const char* resource, std::uint64_t used, std::uint64_t max) {
+  n.caller.process->cgroup_caps->push_back({"/job", "mlx5_1", resource, max, used});
+}
+void set_node(N& n, NodeAccess access) { n.caller.device_nodes->nodes["uverbs1"] = access; }
+Error hang() { return {Cause::timed_out, "no answer"}; }
+
+// clang-format off
+const RuleCase kRuleCases[] = {
+    {"lost link", [](N& n) { lose_link(n.roce(1)); }, "fail port.state mlx5_1/1", "cable"},
+    {"switched off", [](N& n) { switch_off(n.roce(1)); }, ""},
+    {"down with no address", [](N& n) { lose_link(n.roce(1)); n.roce(1).netdev->addresses->clear(); }, ""},
+    {"switched off but expected", [](N& n) { switch_off(n.roce(1)); n.expect_all(); }, "fail port.state mlx5_1/1", "ip link set eth1 up"},
+    {"switched off but named", [](N& n) { switch_off(n.roce(1)); n.set("NCCL_IB_HCA", "=mlx5_0,mlx5_1"); }, "fail port.state mlx5_1/1"},
+    {"lost link, not in the inventory", [](N& n) { lose_link(n.roce(1)); n.inventory.adapters = {{.ports = {{"mlx5_0"}}}}; }, "warn port.state mlx5_1/1"},
+    {"idle VF", [](N& n) { n.infiniband().state = PortState::down; n.infiniband().netdev = Error{}; n.device(2).pci->physical_function = "0000:10:00.0"; }, ""},
+    {"no subnet manager", [](N& n) { n.infiniband().state = PortState::init; n.infiniband().sm_lid = 0U; }, "fail port.state mlx5_2/1; fail port.subnet_manager mlx5_2/1", "sminfo"},
+    {"unreadable state", [](N& n) { n.roce(0).state = hang(); }, "unknown port.state mlx5_0/1"},
+    {"hung after its state", [](N& n) { n.device(0).failure = hang(); }, "unknown port.state mlx5_0"},
+    {"expected device absent", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); }, "fail port.state mlx5_9/1", "lspci"},
+    {"expected device excluded", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.settings.filter.exclude = {"*9"}; }, ""},
+    {"expected device renamed", [](N& n) { n.expect_all() = {.pci_slot = "0000:10:00.0", .ports = {{"rocep16s0"}}}; }, "fail port.state rocep16s0/1", "name rocep16s0"},
+    {"absent while discovery failed", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.base().discovery_problems = {{"sysfs", "hung"}}; }, "unknown port.state sysfs; unknown port.state mlx5_9/1"},
+
+    {"below the inventory's rate", [](N& n) { n.expect_all().ports[0].rate_gbps = 800; }, "fail port.rate mlx5_0/1"},
+    {"above the inventory's rate", [](N& n) { n.expect_all().ports[0].rate_gbps = 25; }, ""},
+    {"slower than its like", [](N& n) { n.roce(1).rate_gbps = 200.0; }, "warn port.rate mlx5_1/1"},
+    {"slower, but another model", [](N& n) { n.roce(1).rate_gbps = 25.0; n.device(1).model = text("MT4117"); }, ""},
+
+    {"symbol errors rise", [](N& n) { n.roce(0).counters = counter_sample(2, 5); }, "fail port.errors mlx5_0/1"},
+    {"old errors", [](N& n) { n.roce(0).counters = counter_sample(2, 5); n.roce(0).earlier = counter_sample(1, 5); }, ""},
+    {"discards rise", [](N& n) { n.roce(0).counters = counter_sample(2, 0, 5); }, "warn port.errors mlx5_0/1"},
+    {"saturated", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); n.roce(0).earlier.reset(); }, "warn port.errors mlx5_0/1", "perfquery"},
+    {"unreadable counter", [](N& n) { n.roce(0).counters.counters[0].value = hang(); }, "unknown port.errors mlx5_0/1"},
+    {"flaps in the history", [](N& n) { n.settings.history = RecentTrouble{{}, {{"mlx5_0/1", {2}}, {"mlx5_1/1", {1}}, {"mlx5_2/1", {0, 3}}, {"mlx5_3/1", {}}}}; },
+     "fail port.errors mlx5_0/1; warn port.errors mlx5_1/1; warn port.errors mlx5_2/1; unknown port.errors npu5/1"},
+
+    {"small MTU", [](N& n) { n.roce(1).active_mtu = 1024U; }, "warn port.mtu mlx5_1/1", "ip link set eth1 mtu 4200"},
+    {"tiny MTU", [](N& n) { n.roce(1).active_mtu = 512U; }, "fail port.mtu mlx5_1/1"},
+    {"MTU below the inventory's", [](N& n) { n.roce(0).active_mtu = 1024U; n.expect_all().ports[0].mtu = 4096; }, "fail port.mtu mlx5_0/1"},
+    {"small MTU that the inventory allows", [](N& n) { n.roce(1).active_mtu = 1024U; n.expect_all(); n.inventory.adapters[1].ports[0].mtu = 1024; }, ""},
+    {"MTU above the netdev's", [](N& n) { n.roce(1).netdev->mtu = 4191U; }, "fail port.mtu mlx5_1/1"},
+    {"MTU just within the netdev's", [](N& n) { n.roce(1).netdev->mtu = 4192U; }, ""},
+    {"small VLAN", [](N& n) { n.roce(1).vlans = {netdev("eth1.7")}; n.roce(1).vlans[0].mtu = 1500U; }, "warn port.mtu mlx5_1/1", "eth1.7"},
+    {"peer's MTU", [](N& n) { n.trials.peers[1].remote.mtu = 1024; }, "fail port.mtu mlx5_0/1; fail peer.rdma mlx5_0/1", "on gpu002"},
+
+    {"limited member", [](N& n) { n.infiniband().pkeys = std::vector<Pkey>{{0, 0x7fff}, {1, 0x8002}}; }, "fail port.pkey mlx5_2/1", "NCCL_IB_PKEY=1"},
+    {"chosen partition", [](N& n) { n.infiniband().pkeys = std::vector<Pkey>{{0, 0x7fff}, {1, 0x8002}}; n.set("NCCL_IB_PKEY", "1"); }, ""},
+
+    {"only link-local GIDs", [](N& n) { n.roce(1).gids->resize(2); }, "fail gid.usable mlx5_1/1", "ip address add"},
+    {"only v1 GIDs", [](N& n) { n.roce(1).gids->resize(3); }, "fail gid.usable mlx5_1/1", "RoCE v2"},
+    {"IPv6 only", [](N& n) { n.roce(1).gids->back().gid = "2001:0db8:0000:0000:0000:0000:0000:0001"; }, ""},
+    {"iWARP has no RoCE GIDs", [](N& n) { n.roce(1).gids->resize(1); n.device(1).node_type = text("rnic"); }, ""},
+    {"v1 index", [](N& n) { n.set("NCCL_IB_HCA", "mlx5_0"); n.set("NCCL_IB_GID_INDEX", "2"); }, "fail gid.index mlx5_0/1", "NCCL_IB_GID_INDEX=3"},
+    {"link-local index", [](N& n) { n.set("UCX_NET_DEVICES", "mlx5_1:1"); n.set("UCX_IB_GID_INDEX", "1"); }, "fail gid.index mlx5_1/1"},
+    {"index empty on one port", [](N& n) { n.set("NCCL_IB_HCA", "^mlx5_2"); n.set("NCCL_IB_GID_INDEX", "3"); n.roce(1).gids->back().index = 5; }, "fail gid.index mlx5_1/1", "=5"},
+    {"index on InfiniBand", [](N& n) { n.set("NCCL_IB_GID_INDEX", "3"); n.set("UCX_IB_GID_INDEX", "3"); }, "warn gid.index mlx5_2/1; fail gid.index mlx5_2/1"},
+    {"index left to the library", [](N& n) { n.set("NCCL_IB_GID_INDEX", "-1"); n.set("UCX_IB_GID_INDEX", "auto"); }, ""},
+    {"index that is no number", [](N& n) { n.set("NCCL_IB_GID_INDEX", "three"); }, "fail gid.index NCCL_IB_GID_INDEX"},
+
+    {"one subnet", [](N& n) { share_subnet(n); }, "fail net.subnets mlx5_0/1; fail net.subnets mlx5_1/1", "arp_ignore=1"},
+    {"one subnet, arp_ignore", [](N& n) { share_subnet(n); (*n.caller.network->arp_ignore)["all"] = 1; }, ""},
+    {"one subnet, arp_ignore on one", [](N& n) { share_subnet(n); (*n.caller.network->arp_ignore)["eth0"] = 2; }, "fail net.subnets mlx5_1/1"},
+    {"one subnet, source rules", [](N& n) { share_subnet(n); n.caller.network->routing->source_rules = {{"198.51.100.1", 32}, {"198.51.100.9", 32}}; }, ""},
+    {"one subnet, one rule for both", [](N& n) { share_subnet(n); n.caller.network->routing->source_rules = {{"198.51.100.0", 24}}; }, "fail net.subnets mlx5_0/1; fail net.subnets mlx5_1/1"},
+    {"one subnet, a VRF", [](N& n) { share_subnet(n); n.caller.network->routing->vrfs["eth1"] = "red"; }, ""},
+    {"one subnet, IPoIB", [](N& n) { share_subnet(n, 2); }, "fail net.subnets mlx5_0/1; warn net.subnets mlx5_2/1"},
+
+    {"lossy class", [](N& n) { n.set("NCCL_IB_TC", "160"); }, "fail net.lossless mlx5_0/1", "104 (DSCP 26)"},
+    {"default class", [](N& n) { n.set("NCCL_IB_TC", "-1"); }, "warn net.lossless mlx5_0/1"},
+    {"lossy fabric", [](N& n) { n.caller.qos->at("eth0")->pfc_priorities = 0; }, "warn net.lossless mlx5_0/1"},
+    {"priority by service level", [](N& n) { n.caller.qos->at("eth0")->dscp_priorities.clear(); n.set("NCCL_IB_SL", "3"); }, ""},
+
+    {"member down", [](N& n) { n.roce(3).bond->members[1] = {netdev("p1"), false}; n.roce(3).bond->members[1].netdev.carrier = false; }, "fail bond.members mlx5_3/1", "p1"},
+    {"member outside the aggregate", [](N& n) { n.roce(3).bond->members[1].active = false; }, "warn bond.members mlx5_3/1"},
+    {"backup member", [](N& n) { n.roce(3).bond->members[1].active = false; n.roce(3).bond->mode = text("active-backup"); }, ""},
+
+    {"low memlock", [](N& n) { n.caller.process->memlock_bytes = 8 * kMiB; }, "fail limits.memlock caller", "ulimit -l"},
+    {"finite memlock", [](N& n) { n.caller.process->memlock_bytes = kGiB; }, "warn limits.memlock caller"},
+    {"memlock above the user's floor", [](N& n) { n.caller.process->memlock_bytes = 8 * kMiB; n.settings.least_memlock_bytes = kMiB; }, ""},
+    {"CAP_IPC_LOCK", [](N& n) { n.caller.process->memlock_bytes = 8 * kMiB; n.caller.process->exempt_from_memlock = true; }, ""},
+    {"daemons' memlock", [](N& n) { n.caller.launchers = std::vector<Launcher>{{"slurmd", 1, 8 * kMiB}, {"containerd", 2, 8 * kMiB}}; }, "fail limits.memlock slurmd; warn limits.memlock containerd", "LimitMEMLOCK"},
+    {"no handle left", [](N& n) { cap(n, "hca_object", 1, 100); cap(n, "hca_handle", 2, 2); }, "fail limits.cgroup mlx5_1", "mlx5_1 hca_handle=max"},
+    {"too few objects", [](N& n) { cap(n, "hca_object", 0, 3); }, "fail limits.cgroup mlx5_1"},
+    {"objects near the cap", [](N& n) { cap(n, "hca_object", 900, 1000); }, "warn limits.cgroup mlx5_1"},
+    {"one handle free", [](N& n) { cap(n, "hca_handle", 0, 1); }, ""},
+    {"QPs used up", [](N& n) { n.resources.devices[0].counts[ResourceKind::qp] = std::uint64_t{995}; }, "fail limits.objects mlx5_0", "verbena res"},
+    {"MRs near the limit", [](N& n) { n.resources.devices[0].counts[ResourceKind::mr] = std::uint64_t{900}; }, "warn limits.objects mlx5_0"},
+    {"a count is unknown", [](N& n) { n.resources.devices[0].counts[ResourceKind::mr] = hang(); }, "unknown limits.objects mlx5_0"},
+
+    {"node missing for root", [](N& n) { set_node(n, NodeAccess::missing); n.caller.process->uid = 0U; }, "fail verbs.device_node mlx5_1", "modprobe"},
+    {"node missing for a user", [](N& n) { set_node(n, NodeAccess::missing); }, "warn verbs.device_node mlx5_1"},
+    {"not given to the container", [](N& n) { set_node(n, NodeAccess::missing); lose_link(n.roce(1)); n.caller.process->uid = 0U; n.caller.device_nodes->filled_by_kernel = false; }, ""},
+    {"not granted", [](N& n) { set_node(n, NodeAccess::denied); lose_link(n.roce(1)); }, ""},
+    {"not granted, but named", [](N& n) { set_node(n, NodeAccess::denied); n.set("NCCL_IB_HCA", "mlx5_1"); }, "fail verbs.device_node mlx5_1; fail job.devices NCCL_IB_HCA", "chmod"},
+    {"not granted, under a prefix", [](N& n) { set_node(n, NodeAccess::denied); n.set("NCCL_IB_HCA", "mlx5"); }, ""},
+    {"none granted", [](N& n) { n.caller.device_nodes->nodes.clear(); n.settings.only = {"verbs.device_node"}; },
+     "fail verbs.device_node mlx5_0; fail verbs.device_node mlx5_1; fail verbs.device_node mlx5_2; fail verbs.device_node mlx5_3; warn verbs.device_node rdma_cm"},
+    {"stale node", [](N& n) { set_node(n, NodeAccess::stale); }, "fail verbs.device_node mlx5_1", "reloaded"},
+    {"no provider", [](N& n) { n.caller.verbs_devices->pop_back(); }, "fail verbs.provider mlx5_3", "mlx5 provider"},
+    {"open refused", [](N& n) { n.trials.opens["mlx5_0"] = fail(errno_error(EAGAIN, "ibv_alloc_pd")); }, "fail verbs.open mlx5_0", "rdma.max"},
+    {"open hangs", [](N& n) { n.trials.opens["mlx5_0"] = fail(hang()); }, "unknown verbs.open mlx5_0"},
+    {"no data moves", [](N& n) { n.trials.loopbacks["mlx5_0/1"] = hang(); }, "fail verbs.loopback mlx5_0/1"},
+    {"no traffic allowed", [](N& n) { n.trials.loopbacks["mlx5_0/1"] = hang(); n.trials.traffic_allowed = false; }, ""},
+
+    {"no such device", [](N& n) { n.set("NCCL_IB_HCA", "bnxt_re0"); }, "fail job.devices NCCL_IB_HCA", "mlx5_0:1,mlx5_1:1"},
+    {"no such port", [](N& n) { n.set("UCX_NET_DEVICES", "mlx5_0:2"); }, "fail job.devices UCX_NET_DEVICES"},
+    {"one of two is absent", [](N& n) { n.set("NCCL_IB_HCA", "=mlx5_0:1,mlx5_9:1"); }, "warn job.devices NCCL_IB_HCA"},
+    {"a prefix taken as a name", [](N& n) { n.set("NCCL_IB_HCA", "=mlx5"); }, "fail job.devices NCCL_IB_HCA"},
+    {"all excluded", [](N& n) { n.set("NCCL_IB_HCA", "^mlx5"); }, "fail job.devices NCCL_IB_HCA"},
+    {"a name that is a prefix", [](N& n) { n.device(3).name = "mlx5_10"; n.set("NCCL_IB_HCA", "mlx5_1"); n.settings.only = {"job"}; }, "warn job.devices NCCL_IB_HCA", "Put ="},
+    {"UCX with a netdev", [](N& n) { n.set("UCX_NET_DEVICES", "mlx5_0:1,eth9"); n.caller.network->named_netdevs = {"eth9"}; }, ""},
+    {"UCX with all", [](N& n) { n.set("UCX_NET_DEVICES", "all"); }, ""},
+    {"names an excluded device", [](N& n) { n.set("NCCL_IB_HCA", "mlx5_9"); n.caller.network->device_names.emplace_back("mlx5_9"); }, ""},
+    {"RDMA turned off", [](N& n) { n.set("NCCL_IB_DISABLE", "1"); }, "warn job.devices NCCL_IB_DISABLE"},
+
+    {"narrow link", [](N& n) { n.device(0).pci->link.width = 8U; }, "fail pci.link mlx5_0", "card"},
+    {"slow bridge", [](N& n) { n.device(0).pci->bridges[1].speed_gts = 16.0; }, "fail pci.link mlx5_0", "0000:10:02.0"},
+    {"older slot", [](N& n) { auto& pci = *n.device(0).pci; pci.link.speed_gts = pci.bridges[0].speed_gts = pci.bridges[0].max_speed_gts = 16.0; }, "warn pci.link mlx5_0"},
+    {"wider slot than the card", [](N& n) { auto& pci = *n.device(0).pci; pci.link.width = pci.link.max_width = pci.bridges[0].width = 8U; }, ""},
+
+    {"no peer memory", [](N& n) { n.caller.gpu->peer_memory_module.clear(); }, "fail gpu.peermem nvidia", "modprobe nvidia_peermem"},
+    {"dma-buf", [](N& n) { n.caller.gpu->peer_memory_module.clear(); n.caller.gpu->open_nvidia_driver = true; }, ""},
+    {"too old for dma-buf", [](N& n) { n.caller.gpu->peer_memory_module.clear(); n.caller.gpu->open_nvidia_driver = true; n.base().host.kernel = text("5.4.0"); }, "fail gpu.peermem nvidia"},
+    {"ACS redirects", [](N& n) { n.caller.gpu->switch_ports[0].acs_control = 0x1dU; }, "fail gpu.acs 0000:7f:00.0", "setpci"},
+    {"ACS unreadable", [](N& n) { n.caller.gpu->switch_ports[0].acs_control = Error{Cause::denied}; }, "unknown gpu.acs node", "root"},
+    {"IOMMU translates", [](N& n) { n.caller.gpu->gpus[0].iommu = text("DMA-FQ"); }, "fail gpu.iommu 0000:80:00.0", "iommu=pt"},
+    {"no GPU", [](N& n) { n.caller.gpu = GpuSetup{.switch_ports = {{"0000:7f:00.0", 0x1dU}}}; }, ""},
+
+    {"odd firmware", [](N& n) { n.device(1).firmware = text("28.42.1000"); }, "warn firmware.match mlx5_1"},
+    {"other firmware than expected", [](N& n) { n.expect_all().firmware = "28.43.*"; }, "fail firmware.match mlx5_0"},
+    {"other driver", [](N& n) { n.expect_all().driver = "bnxt"; }, "fail inventory.match mlx5_0/1"},
+    {"other transport", [](N& n) { n.expect_all().ports[0].transport = FabricKind::infiniband; }, "fail inventory.match mlx5_0/1"},
+    {"missing VLAN", [](N& n) { n.expect_all().ports[0].networks = {{"roce.43", "eth0.43"}}; }, "fail inventory.match mlx5_0/1"},
+    {"other address", [](N& n) { n.expect_all().ports[0].networks = {{"roce", "eth0", "198.51.100.7"}}; }, "fail inventory.match mlx5_0/1", "ip address add 198.51.100.7"},
+    {"a sibling's address", [](N& n) { n.expect_all().ports[0].networks = {{"roce", "eth0", "198.51.100.7"}}; n.inventory.hostname = "gpu002"; }, ""},
+    {"other MAC", [](N& n) { n.expect_all().ports[0].mac = "02:00:5e:00:00:09"; n.inventory.hostname = "GPU001.example.org"; }, "warn inventory.match mlx5_0/1"},
+
+    {"NPU link", [](N& n) { n.npu().ports[0].state = PortState::down; }, "fail npu.link npu5/1", "-i 5"},
+    {"NPU alarm", [](N& n) { n.npu().attributes[0].value = text("Alarm"); }, "fail npu.health npu5"},
+    {"NPU probe fails", [](N& n) { n.npu().ports[0].attributes[0].value = text("Unreachable"); }, "fail npu.health npu5"},
+    {"NPU has no probe", [](N& n) { n.npu().ports[0].attributes[0].value = text("Init"); }, ""},
+    {"NPU address", [](N& n) { n.npu().ports[0].attributes[1].value = text("203.0.113.9"); }, "fail npu.address npu5/1", "address 203.0.113.9"},
+
+    {"own address silent", [](N& n) { n.trials.self_pings["mlx5_0/1"] = hang(); }, "fail net.self mlx5_0/1"},
+    {"may not ping", [](N& n) { n.trials.self_pings["mlx5_0/1"] = Error{Cause::denied}; }, "unknown net.self mlx5_0/1", "ping_group_range"},
+    {"peer silent", [](N& n) { n.trials.peers[0].reach = hang(); }, "fail peer.reach gpu002:7471", "verbena serve"},
+    {"other key", [](N& n) { n.trials.peers[0].reach = Error{Cause::denied}; }, "fail peer.reach gpu002:7471", "--key-file"},
+    {"fell back to TCP", [](N& n) { n.trials.peers[1].moved->tcp_bytes = 1; }, "fail peer.rdma mlx5_0/1"},
+    {"fell back to copies", [](N& n) { n.trials.peers[1].moved->downgrade = "memlock"; }, "warn peer.rdma mlx5_0/1"},
+    {"peer's GID type", [](N& n) { n.trials.peers[1].remote.gid_type = "v1"; }, "fail peer.rdma mlx5_0/1", "default_roce_mode"},
+    {"peer's link layer", [](N& n) { n.trials.peers[1].remote.link_layer = "infiniband"; }, "fail peer.rdma mlx5_0/1"},
+    {"below the floor", [](N& n) { n.trials.soaks["mlx5_1/1"].moved->bytes_per_second = 37e9; }, "fail soak.bandwidth mlx5_1/1"},
+    {"errors under load", [](N& n) { n.trials.soaks["mlx5_1/1"].after = counter_sample(9, 0, 1); }, "fail soak.errors mlx5_1/1"},
+};
+// clang-format on
+
+TEST(CheckRules, EachChangeIsFoundAndNothingElse) {
+  for (const RuleCase& rule_case : kRuleCases) {
+    SCOPED_TRACE(rule_case.name);
+    HealthyNode node;
+    rule_case.change(node);
+    std::vector<Finding> findings = node.run();
+    EXPECT_EQ(join(amiss(findings), "; "), rule_case.amiss);
+    std::erase_if(findings, [](const Finding& finding) { return amiss({finding}).empty(); });
+    for (const Finding& finding : findings) {
+      EXPECT_FALSE(finding.observed.empty() || finding.expected.empty() || finding.remedy.empty())
+          << finding.id;
+    }
+    if (findings.empty()) continue;
+    EXPECT_NE(findings[0].remedy.find(rule_case.remedy), std::string::npos) << findings[0].remedy;
+  }
+}
+
+TEST(CheckRules, EveryCheckHasACaseThatItFails) {
+  for (const CheckInfo& info : check_catalogue()) {
+    const auto fails_it = [&info](const RuleCase& rule_case) {
+      return std::string_view(rule_case.amiss).find(fmt::format("fail {} ", info.id)) != std::string::npos;
+    };
+    EXPECT_TRUE(std::ranges::any_of(kRuleCases, fails_it)) << info.id;
+  }
+}
+
+TEST(CheckRules, EveryCheckPassesOnTheHealthyNode) {
+  HealthyNode node;
+  node.expect_all();
+  node.set("NCCL_IB_HCA", "^mlx5_2");
+  node.set("NCCL_IB_GID_INDEX", "3");
+  const std::vector<Finding> findings = node.run();
+  EXPECT_EQ(join(amiss(findings), "; "), "");
+  std::set<std::string, std::less<>> passed;
+  for (const Finding& finding : findings) {
+    if (finding.status == CheckStatus::pass) passed.insert(finding.id);
+  }
+  for (const CheckInfo& info : check_catalogue()) EXPECT_TRUE(passed.contains(info.id)) << info.id;
+}
+
+TEST(CheckRules, NothingPassesWhereNothingWasRead) {
+  Snapshot snapshot;
+  EXPECT_EQ(join(amiss(run_checks(snapshot)), "; "), "fail port.state node");
+  snapshot.devices = {{.name = "mlx5_0", .ports = {{}}}};
+  const std::vector<Finding> findings = run_checks(snapshot);
+  EXPECT_EQ(std::ranges::count(findings, CheckStatus::pass, &Finding::status), 0);
+  EXPECT_EQ(overall_result(findings), CheckStatus::unknown);
+  for (const CheckInfo& info : check_catalogue())
+    EXPECT_GT(std::ranges::count(findings, info.id, &Finding::id), 0) << info.id;
+}
+
+TEST(CheckRules, ANodeWithOnlyUnusedPortsFails) {
+  HealthyNode node;
+  node.base().devices.resize(1);
+  switch_off(node.roce(0));
+  EXPECT_EQ(join(amiss(run_checks(node.snapshot())), "; "), "fail port.state node");
+}
+
+TEST(CheckRules, OnlyARequiredUnknownLeavesTheRunUndecided) {
+  HealthyNode node;
+  node.roce(0).rate_gbps = hang();
+  EXPECT_EQ(overall_result(node.run()), CheckStatus::pass);
+  node.settings.only = {"port"};
+  EXPECT_EQ(overall_result(node.run()), CheckStatus::unknown);
+  node.settings.only.clear();
+  node.expect_all().ports[0].rate_gbps = 400;
+  EXPECT_EQ(overall_result(node.run()), CheckStatus::unknown);
+  lose_link(node.roce(1));
+  EXPECT_EQ(overall_result(node.run()), CheckStatus::fail);
+}
+
+TEST(CheckRules, TrialsLeaveOutWhatIsUnusedOrWithheld) {
+  HealthyNode node;
+  switch_off(node.roce(0));
+  set_node(node, NodeAccess::denied);
+  const TrialPlan plan = plan_trials(node.snapshot(), {});
+  EXPECT_EQ(join(plan.devices, " "), "mlx5_2 mlx5_3");
+  EXPECT_EQ(plan.rails.at(0).gid_index, std::nullopt);
+  EXPECT_EQ(plan.rails.at(1).gid_index, 3U);
+}
+
+}  // namespace
+}  // namespace verbena::test
