@@ -28,8 +28,8 @@ def node_of(device):
     return next(f"/dev/infiniband/{path.parent.name}" for path in names if path.read_text().strip() == device)
 
 
-def wait_for_state(state):
-    wait_until(lambda: state in Path("/sys/class/infiniband/rxe0/ports/1/state").read_text(), state)
+def wait_for_state(state, device="rxe0"):
+    wait_until(lambda: state in Path(f"/sys/class/infiniband/{device}/ports/1/state").read_text(), state)
 
 
 def assert_named(document, check, subject, remedy, status="fail"):
@@ -49,7 +49,7 @@ def test_the_healthy_lab_passes_as_root(verbena, server, tmp_path):
     inventory = tmp_path / "good.json"
     verbena("inventory", "--timeout", "60s", "-o", inventory)
     options = ("--expect", inventory, "--window", "100ms", *server, "--peer", "198.51.100.1")
-    document = verbena.json(*QUICK, *options)
+    document = verbena.json("check", "--timeout", "60s", *options)
     assert amiss(document) == {}
     passed = with_status(document, "pass")
     for check in ("port.errors", "port.mtu", "verbs.loopback", "net.self", "net.subnets", "peer.rdma"):
@@ -78,10 +78,28 @@ def test_a_container_with_one_device_passes(verbena):
     assert ("verbs.loopback", "rxe1/1") in with_status(document, "pass")
 
 
+def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena):
+    lines = ["link set eth1 down"]
+    for vlan in (43, 45, 50):
+        lines += [f"link add eth0.{vlan} link eth0 up type vlan id {vlan}"]
+        lines += [f"address add 192.0.2.{4 * vlan + 1}/30 dev eth0.{vlan}"]
+    undo = "for vlan in 43 45 50; do ip link del eth0.$vlan; done; ip link set eth1 up"
+    port = Path("/sys/class/infiniband/rxe0/ports/1")
+    with changed("ip -batch - <<E\n" + "\n".join(lines) + "\nE", undo):
+        wait_for_state("DOWN", "rxe1")
+        wait_until(lambda: any("c000:02c9" in (port / f"gids/{n}").read_text() for n in range(12)), "the GIDs")
+        document = verbena.json(*QUICK)
+        variables = verbena.json("env", "--timeout", "60s", "--network", "roce.45")["variables"]
+        assert (port / "gids" / variables["RDMA_GID_INDEX"]).read_text().endswith(":ffff:c000:02b5\n")
+    wait_for_state("ACTIVE", "rxe1")
+    assert amiss(document) == {}
+    assert (variables["DEVICE_ID"], variables["RDMA_IPV4"]) == ("eth0.45", "192.0.2.181")
+
+
 def test_link_down(verbena):
     with changed("ip link set eth0 carrier off", "ip link set eth0 carrier on"):
         wait_for_state("DOWN")
-        document = verbena.json(*QUICK, status=1)
+        document = verbena.json(*QUICK, "--no-traffic", status=1)
     wait_for_state("ACTIVE")
     assert set(failed(document)) == {("port.state", "rxe0/1")}
     assert_named(document, "port.state", "rxe0/1", "cable")

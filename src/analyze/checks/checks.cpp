@@ -26,6 +26,16 @@ void run_one_check(const checks::CatalogueEntry& entry, const checks::Scope& sco
   }
 }
 
+// Some checks choose their ports themselves: by each library's own list, or because the user asked for all.
+void soften_beside_job(const checks::Scope& scope, Finding& finding) {
+  const std::string& id = finding.id;
+  const bool chooses =
+      id == "gid.index" || id == "net.lossless" || id.starts_with("peer.") || id.starts_with("soak.");
+  if (finding.status != CheckStatus::fail || chooses || !scope.is_beside_job(finding.subject)) return;
+  finding.status = CheckStatus::warn;
+  finding.remedy += " " + scope.lists.front().variable + " leaves it out of this job.";
+}
+
 Rail rail_of(const checks::PortView& view) {
   const Reading<FabricKind> kind = checks::fabric_kind(view.device, view.port);
   Rail rail{.device = view.device.name,
@@ -69,8 +79,10 @@ std::vector<Finding> run_checks(const Snapshot& snapshot, const CheckSettings& s
     const std::size_t first = findings.size();
     checks::Report report(entry.info.id, findings);
     run_one_check(entry, scope, report);
-    if (!entry.required && settings.only.empty()) continue;
-    for (Finding& finding : std::span(findings).subspan(first)) finding.required = true;
+    for (Finding& finding : std::span(findings).subspan(first)) {
+      finding.required = finding.required || entry.required || !settings.only.empty();
+      soften_beside_job(scope, finding);
+    }
   }
   return findings;
 }

@@ -96,6 +96,7 @@ Outcome judge_mtu(const Scope& scope, const PortView& view) {
   const unsigned least = wanted.value_or(kLeastSaneMtu);
   const std::string expected = fmt::format("{} or more", least);
   const Reading<unsigned> mtu = mtu_of(view);
+  if (!mtu && view.owner.withheld) return skipped("the device is not granted to this caller");
   if (!mtu) {
     return wanted && mtu.failed() ? undecided_but_required(mtu.error(), expected)
                                   : unread(mtu.error(), "the MTU", expected);

@@ -74,6 +74,19 @@ const JobSetting* Scope::setting(std::string_view name) const {
   return caller.process ? caller.process->find_setting(name) : nullptr;
 }
 
+bool Scope::is_beside_job(const std::string& subject) const {
+  bool found = false;
+  for (const PortView& view : ports) {
+    if (view.name != subject && view.device.name != subject) continue;
+    const auto selects = [&view](const DeviceList& list) {
+      return list.selects(view.device.name, view.port.number);
+    };
+    if (lists.empty() || view.expected != nullptr || std::ranges::any_of(lists, selects)) return false;
+    found = std::ranges::count(settings.filter.include, view.device.name) == 0;
+  }
+  return found;
+}
+
 bool Scope::library_uses(std::string_view variable, const PortView& view) const {
   const std::string_view library = variable.substr(0, variable.find('_') + 1);
   return !view.owner.withheld && std::ranges::all_of(lists, [&](const DeviceList& list) {

@@ -44,6 +44,9 @@ class Scope {
   // The library that owns `variable` would use the port.
   bool library_uses(std::string_view variable, const PortView& view) const;
 
+  // The job lists its ports, and neither that list nor the user asks for this port ("mlx5_0/1") or device.
+  bool is_beside_job(const std::string& subject) const;
+
   const Snapshot& snapshot;
   const CheckSettings& settings;
   const Caller& caller;

@@ -101,7 +101,7 @@ Command check_command() {
       .examples = {{"verbena check", "Check this node, with no configuration"},
                    {"verbena check --expect good.json --known-issues known.toml", "Compare with a good node"},
                    {"verbena check --peer gpu002:7471 --key-file key", "Also move data to a `verbena serve`"},
-                   {"verbena check --soak 5m --min-gbps 350 --peer gpu002:7471 --key-file key",
+                   {"verbena check --soak 5m --min-gbps 50 --peer gpu002:7471 --key-file key",
                     "Admit a repaired node"},
                    {"verbena check --only port,gid --format junit", "Some of the checks, for a CI server"}},
       .run = run_check};
