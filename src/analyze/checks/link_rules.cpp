@@ -107,6 +107,8 @@ void port_state(const Scope& scope, Report& report) {
     const auto state_known = [](const Port& port) { return port.state.known(); };
     if (device.failure && std::ranges::all_of(device.ports, state_known)) {
       add(device, undecided(*device.failure, "a device that answers"));
+    } else if (device.ports.empty()) {
+      add(device, undecided({Cause::failed, "no port of it was read"}, "a device with ports"));
     }
   }
   for (const Problem& problem : scope.snapshot.discovery_problems) {

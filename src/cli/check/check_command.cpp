@@ -5,6 +5,7 @@
 #include "cli/check/recent_trouble.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
+#include "collect/collector.hpp"
 #include "os/files.hpp"
 #include "render/checks/check_report.hpp"
 #include "store/snapshot_file.hpp"
@@ -17,6 +18,27 @@ struct CheckRun {
   std::vector<Finding> findings;
 };
 
+// What can be read in the time that node-problem-detector allows. An NPU's link and health come within it,
+// though its settings may not.
+Result<Snapshot> read_in_haste(const CheckRequest& request, Parts parts) {
+  constexpr std::chrono::milliseconds kAllowed{2800};
+  const MonoTime deadline = mono_now() + kAllowed;
+  VERBENA_ASSIGN(const Duration window, request.arguments.duration("--window", {}));
+  Collector collector(request.collect);
+  collector.start(parts);
+  const bool whole = collector.wait(deadline);
+  Snapshot first = collector.snapshot();
+  // A read that has neither ended nor timed out may hide a device.
+  if (!whole && (first.devices.empty() || request.collect.timeout > kAllowed)) {
+    first.discovery_problems.push_back({"node", "not all was read within " + format_duration(kAllowed)});
+  }
+  if (!whole || window == Duration::zero() || mono_now() + window >= deadline) return first;
+  std::this_thread::sleep_for(window);
+  collector.start(Parts::counters);
+  collector.wait(deadline);
+  return collector.snapshot();
+}
+
 Result<CheckRun> examine_node(const CheckRequest& request) {
   CheckSettings settings = request.settings;
   if (request.inventory) settings.inventory = &*request.inventory;
@@ -24,7 +46,9 @@ Result<CheckRun> examine_node(const CheckRequest& request) {
   const Parts parts = reporting ? Parts::all : Parts::devices | Parts::resource_counts | Parts::caller;
   const Duration window = std::chrono::seconds(reporting || settings.selects("port.errors") ? 1 : 0);
   CheckRun run;
-  VERBENA_ASSIGN(run.snapshot, read_snapshot(request.arguments, parts, window));
+  const bool hasty = request.format == "npd" && !request.arguments.has("--from");
+  VERBENA_ASSIGN(run.snapshot,
+                 hasty ? read_in_haste(request, parts) : read_snapshot(request.arguments, parts, window));
   if (request.history > Duration::zero()) {
     settings.history = read_recent_trouble(request.state_dir, run.snapshot.time, request.history);
   }

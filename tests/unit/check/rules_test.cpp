@@ -52,6 +52,7 @@ const RuleCase kRuleCases[] = {
     {"idle VF", [](N& n) { n.infiniband().state = PortState::down; n.infiniband().netdev = Error{}; n.device(2).pci->physical_function = "0000:10:00.0"; }, ""},
     {"no subnet manager", [](N& n) { n.infiniband().state = PortState::init; n.infiniband().sm_lid = 0U; }, "fail port.state mlx5_2/1; fail port.subnet_manager mlx5_2/1", "sminfo"},
     {"unreadable state", [](N& n) { n.roce(0).state = hang(); }, "unknown port.state mlx5_0/1"},
+    {"no ports read", [](N& n) { n.device(1).ports.clear(); }, "unknown port.state mlx5_1"},
     {"hung after its state", [](N& n) { n.device(0).failure = hang(); }, "unknown port.state mlx5_0"},
     {"expected device absent", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); }, "fail port.state mlx5_9/1", "lspci"},
     {"expected device excluded", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.settings.filter.exclude = {"*9"}; }, ""},
