@@ -168,6 +168,12 @@ def test_two_nics_in_one_subnet(verbena):
         document = verbena.json(*check, status=1)
         with changed(f"echo 1 >{sysctl}; ip rule add {rule}", f"echo 0 >{sysctl}; ip rule del {rule}"):
             mended = [f["observed"].split(", ")[-1] for f in verbena.json(*check)["checks"]]
+    enter = f"ip link add red up type vrf table 9; ip link set eth1 master red; ip address add {address}"
+    leave = f"ip address del {address}; ip link del red; ip rule del pref 1000; ip -6 rule del pref 1000"
+    with changed(enter, leave):
+        wait_for_state("ACTIVE", "rxe1")
+        assert len(with_status(verbena.json(*check), "pass")) == 2
+    wait_for_state("ACTIVE", "rxe1")
     assert_named(document, "net.subnets", "rxe0/1", "arp_ignore=1")
     assert_named(document, "net.subnets", "rxe1/1", "ip rule add from 198.51.100.9")
     assert mended == ["with arp_ignore", "with source routing"]

@@ -46,7 +46,8 @@ Outcome judge_self_ping(const Reading<Duration>& ping) {
 }
 
 Outcome judge_reach(const PeerTrial& trial) {
-  if (trial.reach) return passed(trial.peer + " " + round_trip_text(*trial.reach), "an answer");
+  if (trial.reach)
+    return passed((trial.rail.empty() ? "" : trial.peer + " ") + round_trip_text(*trial.reach), "an answer");
   const Error& error = trial.reach.error();
   if (!trial.is_server && could_not_ping(error)) return cannot_ping(error);
   return failed(

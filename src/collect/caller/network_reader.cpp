@@ -2,6 +2,7 @@
 #include <linux/dcbnl.h>
 #include <linux/fib_rules.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 
 #include <array>
 #include <set>
@@ -16,6 +17,11 @@ namespace {
 
 const std::string kNetClass = "/sys/class/net/";
 
+// Empty if there is none.
+NetlinkAttribute inside(const NetlinkAttributes& list, std::uint16_t type) {
+  return list.find(type).value_or(NetlinkAttribute());
+}
+
 Result<std::map<std::string, unsigned>> read_arp_ignore(const Root& root) {
   const std::string folder = "/proc/sys/net/ipv4/conf/";
   VERBENA_ASSIGN(const auto names, root.list(folder));
@@ -27,16 +33,24 @@ Result<std::map<std::string, unsigned>> read_arp_ignore(const Root& root) {
   return modes;
 }
 
-std::map<std::string, std::string> read_vrfs(const Root& root) {
+// sysfs does not tell a VRF from other masters.
+Result<std::map<std::string, std::string>> read_vrfs(NetlinkSocket& socket, Duration timeout) {
   std::map<std::string, std::string> vrfs;
-  for (const std::string& name : names_in(root, kNetClass)) {
-    const auto master = root.link_name(kNetClass + name + "/master");
-    if (!master) continue;
-    if (root.read_text(kNetClass + *master + "/uevent").value_or("").find("DEVTYPE=vrf") !=
-        std::string::npos) {
-      vrfs[name] = *master;
+  const auto take_link = [&vrfs](std::string_view payload) -> Result<> {
+    if (payload.size() < sizeof(ifinfomsg)) return {};
+    const NetlinkAttributes link(payload.substr(sizeof(ifinfomsg)));
+    const NetlinkAttributes info(inside(link, IFLA_LINKINFO).payload);
+    const auto master = inside(link, IFLA_MASTER).as<std::uint32_t>();
+    std::array<char, IF_NAMESIZE> name{};
+    if (inside(info, IFLA_INFO_SLAVE_KIND).text() == "vrf" && master &&
+        if_indextoname(*master, name.data()) != nullptr) {
+      vrfs[std::string(inside(link, IFLA_IFNAME).text())] = name.data();
     }
-  }
+    return {};
+  };
+  NetlinkRequest request{.type = RTM_GETLINK, .dump = true};
+  VERBENA_TRY(
+      socket.exchange(request.add_header(raw_bytes_of(ifinfomsg{})), mono_now() + timeout, take_link));
   return vrfs;
 }
 
@@ -49,7 +63,7 @@ Result<Routing> read_routing(const CollectOptions& options) {
     if (!rule || rule->action != FR_ACT_TO_TBL || (rule->flags & FIB_RULE_INVERT) != 0) return {};
     const NetlinkAttributes attributes(payload.substr(sizeof *rule));
     has_vrfs = has_vrfs || attributes.find(FRA_L3MDEV);
-    const auto source = attributes.find(FRA_SRC).value_or(NetlinkAttribute()).as<in_addr>();
+    const auto source = inside(attributes, FRA_SRC).as<in_addr>();
     std::array<char, INET_ADDRSTRLEN> text{};
     if (source)
       routing.source_rules.push_back({inet_ntop(AF_INET, &*source, text.data(), text.size()), rule->src_len});
@@ -59,7 +73,9 @@ Result<Routing> read_routing(const CollectOptions& options) {
   NetlinkRequest request{.type = RTM_GETRULE, .dump = true};
   request.add_header(raw_bytes_of(fib_rule_hdr{.family = AF_INET}));
   VERBENA_TRY(socket.exchange(request, mono_now() + options.timeout, take_rule));
-  if (has_vrfs) routing.vrfs = read_vrfs(Root());
+  if (has_vrfs) {
+    VERBENA_ASSIGN(routing.vrfs, read_vrfs(socket, options.timeout));
+  }
   return routing;
 }
 
@@ -117,9 +133,6 @@ Result<NetworkSetup> read_network(const CollectOptions& options) {
 
 Result<NetdevQos> parse_dcb_reply(std::string_view payload) {
   if (payload.size() < sizeof(dcbmsg)) return fail(Cause::malformed, "DCB's reply is cut short");
-  const auto inside = [](const NetlinkAttributes& list, std::uint16_t type) {
-    return list.find(type).value_or(NetlinkAttribute());
-  };
   const NetlinkAttributes ieee(
       inside(NetlinkAttributes(payload.substr(sizeof(dcbmsg))), DCB_ATTR_IEEE).payload);
   const auto pfc = inside(ieee, DCB_ATTR_IEEE_PFC).as<ieee_pfc>();

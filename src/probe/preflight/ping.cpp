@@ -93,7 +93,9 @@ Result<Duration> ping_by_program(const SocketAddress& target, const std::string&
   if (output.exit_status != 0) {
     const bool no_route = output.err.find("unreachable") != std::string::npos ||
                           output.err.find("No route") != std::string::npos;
-    return fail(no_route ? Cause::failed : Cause::denied, std::string(trim(output.err)));
+    const std::string_view last_line = split(trim(output.err), '\n').back();
+    return fail(no_route ? Cause::failed : Cause::denied,
+                last_line.empty() ? "ping failed" : std::string(last_line));
   }
   const std::size_t at = output.out.find("time=");
   const auto after = split_words(at == std::string::npos ? "" : std::string_view(output.out).substr(at + 5));
