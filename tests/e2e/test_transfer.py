@@ -163,6 +163,7 @@ def test_a_server_that_ends_leaves_no_file(spawn, verbena, serve, ending):
 def test_a_server_that_hangs_fails_the_send_by_its_timeout(spawn, verbena, serve):
     sender = start_endless_send(spawn, verbena, serve, "--timeout", "2s")
     serve.process.send_signal(signal.SIGSTOP)
+    sender.stdin.write(b"more")
     sender.stdin.close()
     assert sender.wait(60) == 1 and "nothing moved for 2s" in sender.output
     serve.process.send_signal(signal.SIGCONT)

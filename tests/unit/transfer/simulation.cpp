@@ -61,7 +61,11 @@ class World {
                       static_cast<std::uint16_t>(1 + roll(3))};
       if (roll(8) == 0) end.max_region_bytes = 3000;
     }
-    for (const int side : {0, 1}) add_messages(side, roll(3) + (side == 0 ? 1 : 0));
+    // A burst both ways is what runs both ends out of credits.
+    const bool burst = roll(8) == 0;
+    for (const int side : {0, 1})
+      add_messages(side, burst ? 7 : roll(3) + (side == 0 ? 1 : 0), burst ? 4 : 8);
+    if (burst) wire_.ends[0].geometry = wire_.ends[1].geometry = {1024, 4, 4};
     for (const int side : {0, 1}) start_node(side, with_fabric);
     for (const Injection& injection : schedule.injections) {
       if (injection.fault == Fault::freeze) deadline_ = now_ + std::chrono::seconds(10);
@@ -93,10 +97,10 @@ class World {
     if (!holds) outcome_.problems.emplace_back(otherwise);
   }
 
-  void add_messages(int side, unsigned count) {
+  void add_messages(int side, unsigned count, unsigned kinds_of_size) {
     static constexpr std::array<std::size_t, 8> kSizes{0, 8, 200, 257, 4096, 4097, 9000, 14000};
     for (unsigned i = 0; i < count; ++i) {
-      const std::string_view content = noise(roll(40'000), kSizes[roll(kSizes.size())]);
+      const std::string_view content = noise(roll(40'000), kSizes.at(roll(kinds_of_size)));
       nodes_[side].sends.all.push_back({content, std::string(content)});
       nodes_[1 - side].receives.all.push_back({content, std::string(content.size() + roll(2), '\0')});
     }
