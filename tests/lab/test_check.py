@@ -182,7 +182,7 @@ def test_two_nics_in_one_subnet(verbena):
 def test_unreachable_peers(verbena):
     peers = ("--peer", "198.51.100.77", "--peer", "192.0.2.7", "--peer", "198.51.100.77:7471")
     with changed("ip route add 192.0.2.0/24 via 203.0.113.254", "ip route del 192.0.2.0/24"):
-        document = verbena.json("check", "--only", "peer", "--timeout", "1500ms", *peers, status=1)
+        document = verbena.json(*QUICK, "--only", "peer", "--peer-timeout", "500ms", *peers, status=1)
     assert set(failed(document)) == {("peer.reach", name) for name in ("rxe0/1", "rxe1/1", "198.51.100.77:7471")}
     assert "192.0.2.7" in failed(document)["peer.reach", "rxe1/1"]["observed"]
     assert_named(document, "peer.reach", "rxe0/1", "routes")

@@ -102,6 +102,7 @@ std::vector<Option> check_option_list() {
       repeatable({"--peer", "HOST[:PORT]",
                   "Ping HOST, or move data to the `verbena serve` at HOST:PORT; may be repeated"}),
       {"--key-file", "FILE", "The key of that server"},
+      {"--peer-timeout", "DURATION", "How long to wait for a peer's answer (default: as --timeout)"},
       {"--soak", "DURATION", "Load all active ports for this long, and allow no new errors"},
       {"--min-gbps", "N", "The least that each port must carry during --soak"},
       {"--no-traffic", "", "Skip the checks that move data, as the formats npd and slurm do"},
@@ -129,6 +130,8 @@ Result<CheckRequest> read_check_request(const Arguments& arguments) {
   VERBENA_TRY(read_check_settings(arguments, request.settings));
   VERBENA_TRY(
       read_trial_request(arguments, request.format == "npd" || request.format == "slurm", request.trials));
+  VERBENA_ASSIGN(request.trials.peer_timeout, arguments.duration("--peer-timeout", request.collect.timeout));
+  if (request.trials.peer_timeout <= Duration::zero()) return invalid("--peer-timeout must be above 0");
   VERBENA_TRY(read_history_request(arguments, request));
   if (const auto path = arguments.text("--expect")) {
     VERBENA_ASSIGN(request.inventory, load_inventory(*path));

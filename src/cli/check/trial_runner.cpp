@@ -1,5 +1,6 @@
 #include "cli/check/trial_runner.hpp"
 
+#include <algorithm>
 #include <functional>
 
 #include "base/units.hpp"
@@ -85,7 +86,8 @@ class TrialRunner {
 
   void try_peer(const probe::Peer& peer, bool move_data) {
     Result<probe::PeerSurvey> survey;
-    const auto find_paths = [peer, rails = plan_.rails, timeout = timeout_]() -> Result<probe::PeerSurvey> {
+    const auto find_paths = [peer, rails = plan_.rails,
+                             timeout = request_.peer_timeout]() -> Result<probe::PeerSurvey> {
       return probe::survey_peer(peer, rails, timeout);
     };
     steps_.add("peer " + peer.text, step_limit(), find_paths, survey);
@@ -98,7 +100,8 @@ class TrialRunner {
       if (!peer.is_server) {
         steps_.add(
             "ping " + path.trial.rail, step_limit(),
-            [path, timeout = timeout_] { return probe::ping_peer(path, timeout); }, path.trial.reach);
+            [path, timeout = request_.peer_timeout] { return probe::ping_peer(path, timeout); },
+            path.trial.reach);
         continue;
       }
       soak_paths_.try_emplace(path.trial.rail, peer, path);
@@ -132,11 +135,13 @@ class TrialRunner {
 
  private:
   // A step has several waits of its own, and should end by one of those, with a better message than ours.
-  Duration step_limit() const { return 3 * timeout_ + std::chrono::seconds(2); }
+  Duration step_limit() const {
+    return 3 * std::max(timeout_, request_.peer_timeout) + std::chrono::seconds(2);
+  }
 
   void add_transfer(const std::string& lane, const probe::Peer& peer, const probe::PeerPath& path,
                     Duration duration, Reading<Moved>& out) {
-    const auto transfer = [peer, path, duration, timeout = timeout_] {
+    const auto transfer = [peer, path, duration, timeout = request_.peer_timeout] {
       return probe::transfer_to_peer(peer, path, duration, timeout);
     };
     steps_.add(lane, duration + step_limit(), transfer, out);

@@ -13,6 +13,7 @@ namespace verbena {
 struct TrialRequest {
   bool traffic_allowed = true;
   std::vector<probe::Peer> peers;
+  Duration peer_timeout{};
   Duration soak{};
   std::optional<double> least_soak_gbps;
 };
