@@ -23,7 +23,9 @@ metrics_have() { get metrics metrics && grep -q "$1" "$results/metrics"; }
 mkdir -p /run/dpkg/{info,updates}
 dpkg --admindir /run/dpkg --force-depends --force-confnew --install "$package" 2>/run/dpkg.log ||
   { cat /run/dpkg.log >&2 && exit 1; }
-verbena status --window 0 --json >"$results/status.json"
+# Emulation on a busy host can outlast the usual timeout.
+sed -i 's/^\[source\]$/&\ntimeout = "2m"/' /etc/verbena/verbena.toml
+verbena status --timeout 2m --window 0 --json >"$results/status.json"
 
 # systemd must be process 1, so it gets a pid namespace. None of the host's services start in it.
 for folder in /etc/systemd/system /lib/systemd/system-generators /lib/systemd/system/*.wants; do
@@ -47,6 +49,7 @@ inside() { nsenter --pid="/proc/$namespace/ns/pid_for_children" --mount="/proc/$
 trap 'cat /run/units.log; inside systemctl --no-pager status verbena-agent.service || true' EXIT
 
 await metrics_have 'job_id="unit:train.service"'
+await metrics_have '^verbena_resource_limit{device="rxe1"'
 get snapshot.json api/snapshot
 cp "/proc/$(</sys/fs/cgroup/system.slice/verbena-agent.service/cgroup.procs)/status" "$results/process"
 

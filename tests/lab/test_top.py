@@ -7,7 +7,7 @@ from support.tmux import Terminal
 def test_top_shows_traffic_sorts_owners_names_a_leak_and_alarms(verbena, spawn, hold, tmp_path):
     hold("rxe0", name="queues", qps=40)
     hold("rxe1", name="leak\x1b[2J", mrs=300, leak=5)
-    command = verbena.command("top", "--boot-grace", "0")
+    command = verbena.command("top", "--boot-grace", "0", "--timeout", "1m")
     terminal = Terminal(spawn, tmp_path / "tmux", command, size=(110, 30))
     terminal.wait_for(r"QP▼.*\n +\d+ queues .* rxe0 .* 40 ")
     terminal.press("Right", "Right", "Right")
