@@ -60,7 +60,7 @@ class DumpBytes {
   Result<T> record(std::uint64_t offset) const {
     VERBENA_ASSIGN(const std::string bytes, read(offset, sizeof(T)));
     T value;
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 
