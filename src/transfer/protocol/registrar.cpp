@@ -9,6 +9,8 @@ namespace {
 // Below this, a fragment's registrations and round trip cost more than copying it. A user who chose
 // small fragments gets down to a sixteenth of them.
 constexpr std::size_t kMinFragmentBytes = std::size_t{64} << 10;
+// Within a buffer that the user registered, a fragment pins nothing, and fewer of them mean fewer frames.
+constexpr std::size_t kPinnedFragmentBytes = std::size_t{8} << 20;
 // After this many registrations in a row, a shrunken fragment doubles: the limit may have lifted.
 constexpr unsigned kSuccessesToGrow = 32;
 constexpr unsigned kMaxRetryDoublings = 6;
@@ -81,8 +83,10 @@ Registrar::Grant Registrar::acquire(Bytes wanted, Deadline now) {
   if (waiting_for_release_ || (retry_time_ != kNever && now < retry_time_)) return {};
   retry_time_ = kNever;
   const Bytes whole = wanted.first(std::min(wanted.size(), most_bytes_));
-  if (const auto region = common_.pinned.find(whole, access_))
-    return {Answer::granted, whole.size(), *region};
+  const Bytes stretch = wanted.first(std::min(wanted.size(), std::max(most_bytes_, kPinnedFragmentBytes)));
+  if (const auto region = common_.pinned.find(stretch, access_)) {
+    return {Answer::granted, stretch.size(), *region};
+  }
   for (;;) {
     const Bytes range = wanted.first(std::min(wanted.size(), fragment_bytes_));
     Region region;
