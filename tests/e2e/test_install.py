@@ -86,7 +86,7 @@ def test_purging_stops_the_service_and_leaves_nothing(service):
 
 
 def test_every_dashboard_query_has_an_answer(service, verbena, spawn, tmp_path):
-    known = set(re.findall(r"verbena_\w+", verbena("metrics-reference").stdout))
+    known = set(re.findall(r"verbena_\w+", (REPO / "docs/metrics.md").read_text()))
     with real_prometheus(verbena, spawn, tmp_path, recorded=service / "metrics") as prometheus:
         for query in dashboard_queries():
             assert set(re.findall(r"verbena_\w+", query)) <= known
