@@ -22,7 +22,7 @@ install(TARGETS verbena)
 install(FILES ${staged}/verbena.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${staged}/verbena.bash RENAME verbena
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md TYPE DOC)
 install(FILES ${packaging}/debian/copyright TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY ${packaging}/grafana ${packaging}/kubernetes ${packaging}/prometheus ${packaging}/slurm

@@ -18,7 +18,7 @@ std::string dcb_reply() {
   ieee.add(DCB_ATTR_IEEE_APP_TABLE, table.payload);
   NetlinkRequest reply;
   reply.add_header(raw_bytes_of(dcbmsg{.cmd = DCB_CMD_IEEE_GET}));
-  return reply.add(DCB_ATTR_IFNAME, {"eth0", 5}).add(DCB_ATTR_IEEE, ieee.payload).payload;
+  return reply.add(DCB_ATTR_IFNAME, raw_bytes_of("eth0")).add(DCB_ATTR_IEEE, ieee.payload).payload;
 }
 
 TEST(Dcb, GivesThePfcMaskAndTheDscpEntries) {
