@@ -123,7 +123,7 @@ def test_files_that_do_not_match_are_refused(crash, verbena, tmp_path):
 
 
 def test_compressed_dump(crash, verbena):
-    assert_as_live(verbena.json("res", "--core", compress(crash, "-l", "-d", "23")), crash.live)
+    assert_as_live(verbena.json("res", "--core", compress(crash, "-c", "-d", "23")), crash.live)
 
 
 def test_kdumps_usual_filter_is_complete_or_says_that_it_is_not(crash, verbena):

@@ -79,7 +79,7 @@ Result<> read_known_issue(const Node& node, KnownIssue& issue) {
 }  // namespace
 
 Result<std::string> parse_check_pattern(std::string_view text) {
-  const std::string pattern = to_lower(trim(text));
+  std::string pattern = to_lower(trim(text));
   std::vector<std::string> ids;
   for (const CheckInfo& info : check_catalogue()) {
     if (check_matches(pattern, info.id)) return pattern;
