@@ -90,12 +90,18 @@ def test_a_leaking_process_is_named_and_a_steady_one_is_not(agent, spawn, tool, 
         assert alarm["owner"] == {"pid": leaker.pid, "command": "leaky", "job": "slurm:777", "module": None}
         assert len(agent.alarms()) == 1
 
-        metrics = agent.metrics()
-        held = metrics.value("verbena_job_resources", device="rxe1", job_id="slurm:777", kind="mr")
-        assert 10 <= held <= metrics.value("verbena_resources", device="rxe1", kind="mr") - 40
-        assert "leaky" not in metrics.text
+        def held_by_job(metrics):
+            return metrics.value("verbena_job_resources", device="rxe1", job_id="slurm:777", kind="mr")
 
+        def adds_up(metrics):
+            return held_by_job(metrics) == metrics.value("verbena_resources", device="rxe1", kind="mr") - 40
+
+        # Counts and owners are read one after the other, so they agree only while nothing changes.
         leaker.send_signal(signal.SIGSTOP)
+        metrics = agent.wait_for_metrics(adds_up, "the job's and the device's counts to agree")
+        held = held_by_job(metrics)
+        assert held >= 10 and "leaky" not in metrics.text
+
         (job / "rdma.max").write_text(f"rxe1 hca_object={int(held)}")
         assert agent.wait_for_alarm("resource_limit", device="rxe1")["owner"]["job"] == "slurm:777"
     agent.wait_for_no_alarm()
