@@ -69,19 +69,6 @@ def test_traffic_shows_in_the_rates(agent, spawn):
     assert totals[0] < totals[1] <= counted
 
 
-def test_a_link_taken_down_alarms_at_the_next_sample(agent, webhook):
-    def down(metrics):
-        return metrics.value("verbena_port_up", device="rxe0") == 0
-
-    run("lab-link", "down")
-    try:
-        metrics = agent.wait_for_metrics(down, "the link to show down")
-        assert metrics.value("verbena_alarms_firing", rule="link_down", device="rxe0") == 1
-    finally:
-        run("lab-link", "up")
-    assert webhook.wait_for(2) == [("link_down", "rxe0", "firing"), ("link_down", "rxe0", "resolved")]
-
-
 def test_a_leaking_process_is_named_and_a_steady_one_is_not(agent, spawn, tool, hold):
     with slurm_job(777) as (job, in_job):
         hold("rxe1", mrs=40, name="steady")
@@ -118,3 +105,23 @@ def test_a_renamed_device_keeps_its_identity(agent, webhook):
         run("rdma", "dev", "set", "rail1", "name", "rxe1")
     agent.wait_for_metrics(lambda seen: seen.value("verbena_port_up", device="rxe1") == 1)
     assert [event for event in webhook.accepted[events:] if event["state"] == "firing"] == []
+
+
+# Last, since the device may have to be made anew after it.
+def test_a_link_taken_down_alarms_at_the_next_sample(agent, webhook):
+    def down(metrics):
+        return metrics.value("verbena_port_up", device="rxe0") == 0
+
+    events = len(webhook.accepted)
+    run("lab-link", "down")
+    try:
+        metrics = agent.wait_for_metrics(down, "the link to show down")
+        assert metrics.value("verbena_alarms_firing", rule="link_down", device="rxe0") == 1
+    finally:
+        run("lab-link", "up")
+
+    def told():
+        return [(e["device"], e["state"]) for e in webhook.accepted[events:] if e["rule"] == "link_down"]
+
+    wait_until(lambda: len(told()) >= 2, "both events")
+    assert told() == [("rxe0", "firing"), ("rxe0", "resolved")]
