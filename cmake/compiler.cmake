@@ -11,6 +11,8 @@ else()
   # Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+# The libraries are position-independent so that they link into shared objects; that must not stop inlining.
+add_compile_options(-fno-semantic-interposition)
 if(VERBENA_WERROR)
   add_compile_options(-Werror)
 endif()
