@@ -1,14 +1,10 @@
 """Tests here change devices, links and cgroups, and so run only inside a lab guest."""
 
 import platform
-from pathlib import Path
 
 import pytest
 
 from support import in_guest
-from support.processes import run
-
-NETDEVS = {"rxe0": "eth0", "rxe1": "eth1"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -17,27 +13,18 @@ def pytest_runtest_setup():
         pytest.exit("tests/lab runs only inside a lab guest: use lab/test", returncode=2)
 
 
-def _times_downed():
-    counters = Path("/sys/class/infiniband").glob("*/ports/1/hw_counters/link_downed")
-    return sum(int(counter.read_text()) for counter in counters)
+def pytest_collection_modifyitems(items):
+    """Tests that set a link down go last, in the order that their marks give.
 
-
-@pytest.fixture(autouse=True)
-def _working_connection_manager():
-    """On Linux 6.12 a management packet sent on a dead link leaves QP 1 in error for good, and nothing
-    connects through that device again. So such a device is made anew after the test that took its link down.
+    On Linux 6.12 rdma_cm may never connect through that device again. Nor can the device be made anew:
+    deleting one oopses the kernel once a cgroup that limited it has been removed.
     """
-    before = _times_downed()
-    yield
-    if _times_downed() == before:
-        return
-    queue_pairs = run("rdma", "resource", "show", "qp").stdout
-    for device, netdev in NETDEVS.items():
-        if f"{device}/1 lqpn 1 type GSI state ERR" in queue_pairs:
-            run("rdma", "link", "delete", device)
-            run("rdma", "link", "add", device, "type", "rxe", "netdev", netdev)
-            for node in Path("/dev/infiniband").iterdir():
-                node.chmod(0o666)
+
+    def place(item):
+        mark = item.get_closest_marker("sets_link_down")
+        return mark.kwargs["order"] if mark else 0
+
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")

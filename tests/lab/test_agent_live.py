@@ -107,7 +107,7 @@ def test_a_renamed_device_keeps_its_identity(agent, webhook):
     assert [event for event in webhook.accepted[events:] if event["state"] == "firing"] == []
 
 
-# Last, since the device may have to be made anew after it.
+@pytest.mark.sets_link_down(order=3)
 def test_a_link_taken_down_alarms_at_the_next_sample(agent, webhook):
     def down(metrics):
         return metrics.value("verbena_port_up", device="rxe0") == 0

@@ -78,6 +78,7 @@ def test_a_container_with_one_device_passes(verbena):
     assert ("verbs.loopback", "rxe1/1") in with_status(document, "pass")
 
 
+@pytest.mark.sets_link_down(order=2)
 def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena):
     lines = ["link set eth1 down"]
     for vlan in (43, 45, 50):

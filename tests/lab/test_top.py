@@ -1,9 +1,12 @@
 """`top` in a real terminal, on a real kernel."""
 
+import pytest
+
 from support.processes import run
 from support.tmux import Terminal
 
 
+@pytest.mark.sets_link_down(order=1)
 def test_top_shows_traffic_sorts_owners_names_a_leak_and_alarms(verbena, spawn, hold, tmp_path):
     hold("rxe0", name="queues", qps=40)
     hold("rxe1", name="leak\x1b[2J", mrs=300, leak=5)
