@@ -44,10 +44,6 @@ DeviceLocation locate_device(const Root& root, const std::string& name) {
   return location;
 }
 
-std::string verbs_lane(const Root& root, const std::string& device_name) {
-  return "verbs:" + locate_device(root, device_name).lane();
-}
-
 std::optional<std::uint64_t> folder_identity(const Root& root, const std::string& folder) {
   struct stat status{};
   if (stat(root.locate(folder).c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;

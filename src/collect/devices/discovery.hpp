@@ -25,10 +25,6 @@ struct DeviceLocation {
 
 DeviceLocation locate_device(const Root& root, const std::string& name);
 
-// The lane for work that opens a verbs context or counts a device's objects. Sharing it keeps this process's
-// own short-lived context out of the counts.
-std::string verbs_lane(const Root& root, const std::string& device_name);
-
 // Changes when a device is replaced by another of the same name. Empty when there is no such folder.
 std::optional<std::uint64_t> folder_identity(const Root& root, const std::string& folder);
 
