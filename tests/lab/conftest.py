@@ -14,7 +14,7 @@ def pytest_runtest_setup():
 
 
 def pytest_collection_modifyitems(items):
-    """Tests that set a link down go last, in the order that their marks give.
+    """Tests that take a link down, as joining a VRF does too, go last, in the order that their marks give.
 
     On Linux 6.12 rdma_cm may never connect through that device again. Nor can the device be made anew:
     deleting one oopses the kernel once a cgroup that limited it has been removed.

@@ -97,6 +97,7 @@ def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena):
     assert (variables["DEVICE_ID"], variables["RDMA_IPV4"]) == ("eth0.45", "192.0.2.181")
 
 
+@pytest.mark.sets_link_down(order=2)
 def test_link_down(verbena):
     with changed("ip link set eth0 carrier off", "ip link set eth0 carrier on"):
         wait_for_state("DOWN")
@@ -161,6 +162,7 @@ def test_wrong_gid_index(verbena):
     assert failed(document)["gid.index", "rxe1/1"]["observed"] == "UCX_IB_GID_INDEX=99 is empty"
 
 
+@pytest.mark.sets_link_down(order=2)
 def test_two_nics_in_one_subnet(verbena):
     check = (*QUICK, "--only", "net.subnets")
     address, rule = "198.51.100.9/24 dev eth1", "from 198.51.100.9 table 9"

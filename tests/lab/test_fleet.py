@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.agent import Agent
 from support.processes import run
 from support.waiting import wait_until
@@ -12,6 +14,7 @@ PATIENT = ["--interval", "500ms", "--timeout", "60s"]
 JOB = Path("/sys/fs/cgroup/system.slice/slurmstepd.scope/job_9191")
 
 
+@pytest.mark.sets_link_down(order=2)
 def test_history_names_the_job_on_a_link_that_went_down(verbena, spawn, hold, open_tmp):
     holder = hold("rxe1", qps=1)
     JOB.mkdir(parents=True, exist_ok=True)

@@ -105,6 +105,7 @@ def test_a_hung_device_leaves_the_other_complete(verbena, tmp_path):
     assert [problem["subject"] for problem in document["problems"]] == ["rxe0"]
 
 
+@pytest.mark.sets_link_down(order=2)
 def test_rates_and_diff_around_a_job(verbena, spawn, hold, tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     verbena("snapshot", "-o", before, *NOW)
