@@ -4,6 +4,7 @@
 
 #include "analyze/accounting.hpp"
 #include "unit/vmcore/fake_kernel.hpp"
+#include "vmcore/kernel.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace verbena::vmcore;
