@@ -50,6 +50,8 @@ trap 'cat /run/units.log; inside systemctl --no-pager status verbena-agent.servi
 
 await metrics_have 'job_id="unit:train.service"'
 await metrics_have '^verbena_resource_limit{device="rxe1"'
+# CPU headroom needs two readings.
+await metrics_have '^verbena_headroom_cpus '
 get snapshot.json api/snapshot
 cp "/proc/$(</sys/fs/cgroup/system.slice/verbena-agent.service/cgroup.procs)/status" "$results/process"
 
