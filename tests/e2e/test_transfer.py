@@ -167,8 +167,10 @@ def test_a_server_that_hangs_fails_the_send_by_its_timeout(spawn, verbena, serve
     sender.stdin.close()
     assert sender.wait(60) == 1 and "nothing moved for 2s" in sender.output
     serve.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: not serve.open_files(), "the file to be dropped")
-    assert serve.names() == []
+    wait_until(lambda: not serve.open_files(), "the server to close the file")
+    # If the last bytes were in its socket already, it may store them before it learns that the sender gave up.
+    stored = {name: (serve.folder / name).read_bytes() for name in serve.names()}
+    assert stored == {} or (stored == {"endless": bytes(MIB) + b"more"} and "outcome unknown" in sender.output)
 
 
 def test_a_write_that_fails_gives_the_sender_its_cause(spawn, verbena, tmp_path, small):
