@@ -1,5 +1,6 @@
 """serve, send and probe over TCP on loopback."""
 
+import contextlib
 import json
 import os
 import pty
@@ -163,8 +164,10 @@ def test_a_server_that_ends_leaves_no_file(spawn, verbena, serve, ending):
 def test_a_server_that_hangs_fails_the_send_by_its_timeout(spawn, verbena, serve):
     sender = start_endless_send(spawn, verbena, serve, "--timeout", "2s")
     serve.process.send_signal(signal.SIGSTOP)
-    sender.stdin.write(b"more")
-    sender.stdin.close()
+    # A sender that was already waiting for the server reads no more before it gives up.
+    with contextlib.suppress(BrokenPipeError):
+        sender.stdin.write(b"more")
+        sender.stdin.close()
     assert sender.wait(60) == 1 and "nothing moved for 2s" in sender.output
     serve.process.send_signal(signal.SIGCONT)
     wait_until(lambda: not serve.open_files(), "the server to close the file")
