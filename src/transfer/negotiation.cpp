@@ -18,8 +18,6 @@ class Negotiation {
         challenge_(challenge),
         options_(options),
         waiter_{std::min(deadline, after(options.setup_timeout)), options.canceller},
-        // A fabric that swallows packets must leave time to agree on TCP.
-        fabric_waiter_{mono_now() + (waiter_.deadline - mono_now()) / 2, options.canceller},
         tcp_local_(local_address(stream_.descriptor()).value_or(SocketAddress())),
         tcp_peer_(peer_address(stream_.descriptor()).value_or(SocketAddress())) {}
 
@@ -88,16 +86,18 @@ class Negotiation {
   }
 
   Rendezvous rendezvous(Purpose own, Purpose peer, std::optional<std::uint8_t> traffic_class) {
+    // A fabric that swallows packets must leave time to agree on TCP.
+    const Waiter waiter{mono_now() + (waiter_.deadline - mono_now()) / 2, options_.canceller};
     return {challenge_.digest(options_.key, own), challenge_.digest(options_.key, peer), traffic_class,
-            options_.link_timeout, [this](int descriptor) { return await(descriptor); }};
+            options_.link_timeout, [this, waiter](int descriptor) { return await(descriptor, waiter); }};
   }
 
   // Waits for rdma_cm, and stops when the peer says over TCP that it has given up.
-  Attempt<> await(int descriptor) {
+  Attempt<> await(int descriptor, const Waiter& waiter) {
     const Failure called_off = fail(verbena::Error{Cause::gone, "called off", ECANCELED});
     if (!peer_ || (*peer_ && !(*peer_)->rail)) return called_off;
     std::array<pollfd, 2> watched{{{descriptor, POLLIN, 0}, {*peer_ ? -1 : stream_.descriptor(), POLLIN, 0}}};
-    if (const Result<> woken = fabric_waiter_.wait(watched); !woken) {
+    if (const Result<> woken = waiter.wait(watched); !woken) {
       if (woken.error().code == Code::cancelled) return called_off;
       return fail(verbena::Error{Cause::timed_out, "no answer in time", ETIMEDOUT});
     }
@@ -159,7 +159,6 @@ class Negotiation {
   const Challenge& challenge_;
   const Options& options_;
   Waiter waiter_;
-  Waiter fabric_waiter_;
   SocketAddress tcp_local_;
   SocketAddress tcp_peer_;
   Rail rail_;

@@ -26,6 +26,7 @@ def test_a_transfer_outlives_its_link(open_tmp, kernel):
     def result(name):
         return (open_tmp / name).read_text()
 
+    assert json.loads(result("late.json"))["downgrades"] == []
     for name in ("cut", "down"):
         assert result(f"{name}.status") == "0\n", result(f"{name}.err")
         assert (open_tmp / "store" / name).read_bytes() == content
@@ -37,7 +38,7 @@ def test_a_transfer_outlives_its_link(open_tmp, kernel):
     assert result("forbidden.status") == "1\n" and "TCP is not allowed" in result("forbidden.err")
     # The link was dead before this one began.
     assert {each["reason"] for each in json.loads(result("dead.json"))["downgrades"]} == {"link"}
-    assert sorted(os.listdir(open_tmp / "store")) == ["cut", "down", "key"]
+    assert sorted(os.listdir(open_tmp / "store")) == ["cut", "down", "key", "late"]
     for node in "12":
         before, after = (json.loads(result(f"{when}{node}.json"))["devices"][0] for when in ("before", "after"))
         assert after["counts"] == before["counts"]

@@ -42,15 +42,19 @@ Attempt<CmEvent> next_cm_event(rdma_event_channel* channel, const AwaitReadable&
   }
 }
 
+Failure unexpected_cm_event(const CmEvent& event, std::string_view doing) {
+  const std::string status = event.status < 0 ? std::generic_category().message(-event.status)
+                                              : fmt::format("status {}", event.status);
+  return fail(verbena::Error{
+      Cause::failed, fmt::format("{}: {} ({})", doing, rdma_event_str(event.type), status), EHOSTUNREACH});
+}
+
 Attempt<CmEvent> expect_cm_event(rdma_event_channel* channel, rdma_cm_event_type type, std::string_view doing,
                                  const AwaitReadable& await) {
   Attempt<CmEvent> event = next_cm_event(channel, await);
   if (!event) return fail(event.error().within(doing));
-  if (event->type == type) return event;
-  const std::string status = event->status < 0 ? std::generic_category().message(-event->status)
-                                               : fmt::format("status {}", event->status);
-  return fail(verbena::Error{
-      Cause::failed, fmt::format("{}: {} ({})", doing, rdma_event_str(event->type), status), EHOSTUNREACH});
+  if (event->type != type) return unexpected_cm_event(*event, doing);
+  return event;
 }
 
 }  // namespace verbena::transfer

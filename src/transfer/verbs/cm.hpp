@@ -31,7 +31,9 @@ Attempt<CmChannel> make_cm_channel();
 Attempt<CmId> bind_cm_id(rdma_event_channel* channel, SocketAddress address);
 std::optional<CmEvent> poll_cm_event(rdma_event_channel* channel);
 Attempt<CmEvent> next_cm_event(rdma_event_channel* channel, const AwaitReadable& await);
-// Any other event is a failure of the link. `doing` starts its message.
+// A failure of the link. `doing` starts its message.
+Failure unexpected_cm_event(const CmEvent& event, std::string_view doing);
+// Any other event is such a failure.
 Attempt<CmEvent> expect_cm_event(rdma_event_channel* channel, rdma_cm_event_type type, std::string_view doing,
                                  const AwaitReadable& await);
 

@@ -11,8 +11,11 @@ namespace {
 
 // 7 means for ever on Soft-RoCE, where ibv_destroy_qp then blocks until the link is back.
 constexpr std::uint8_t kLinkRetries = 6;
+// The kernel misses an ARP reply that arrives before it has queued the request, and looks again only when
+// this time is up. So tries are short, and repeated until the rendezvous ends.
+constexpr int kAddressTryMs = 500;
 // The wait for an event has its own, earlier deadline.
-constexpr int kResolveTimeoutMs = 30'000;
+constexpr int kRouteTimeoutMs = 30'000;
 
 Attempt<> set_traffic_class(rdma_cm_id* id, std::optional<std::uint8_t> traffic_class) {
   if (traffic_class && rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1) != 0) {
@@ -48,6 +51,17 @@ Attempt<CmId> next_rightful_request(rdma_event_channel* channel, const Rendezvou
   }
 }
 
+Attempt<> resolve_address(QueuePair& pair, SocketAddress server, std::string_view doing,
+                          const AwaitReadable& await) {
+  for (;;) {
+    if (rdma_resolve_addr(pair.id(), nullptr, server.get(), kAddressTryMs) != 0) return fail_errno(doing);
+    const Attempt<CmEvent> event = next_cm_event(pair.cm_channel(), await);
+    if (!event) return fail(event.error().within(doing));
+    if (event->type == RDMA_CM_EVENT_ADDR_RESOLVED) return {};
+    if (event->status != -ETIMEDOUT) return unexpected_cm_event(*event, doing);
+  }
+}
+
 }  // namespace
 
 Attempt<std::uint16_t> listen_for_queue_pair(QueuePair& pair, std::optional<std::uint8_t> traffic_class) {
@@ -76,9 +90,8 @@ Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendez
   };
   VERBENA_TRY(set_traffic_class(pair.id(), rendezvous.traffic_class));
   set_link_timeout(pair.id(), rendezvous.link_timeout);
-  VERBENA_TRY(expect(rdma_resolve_addr(pair.id(), nullptr, server.get(), kResolveTimeoutMs),
-                     RDMA_CM_EVENT_ADDR_RESOLVED));
-  VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kResolveTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
+  VERBENA_TRY(resolve_address(pair, server, doing, rendezvous.await));
+  VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kRouteTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
   VERBENA_TRY(pair.create());
   rdma_conn_param parameters = connection_parameters(rendezvous);
   VERBENA_ASSIGN(const CmEvent event,
