@@ -254,6 +254,26 @@ def test_gpus_and_their_bridges_are_read_from_the_tree(verbena, make_root):
     verbena("check", "--root", root, "--only", "gpu.acs", status=3)
 
 
+def test_a_gpu_that_cannot_be_read_does_not_pass(verbena, make_root):
+    gpu = "sys/bus/pci/devices/0000:82:00.0"
+    root = make_root(sysfs.node(1) | {gpu: {"class": "0x030200", "vendor": "0x10de"}})
+
+    def iommu(status):
+        return verbena.json("check", "--root", root, "--only", "gpu.iommu", status=status)
+
+    assert with_status(iommu(0), "skip")
+    sysfs.write_tree(root, {"sys/kernel/iommu_groups": {}})
+    assert with_status(iommu(0), "pass")
+    sysfs.write_tree(root, {f"{gpu}/vendor": "nonsense"})
+    assert set(with_status(iommu(3), "unknown")) == {("gpu.iommu", "node")}
+
+
+def test_an_unreadable_arp_ignore_is_not_taken_for_0(verbena, make_root):
+    root = make_root(sysfs.node(1, roce=True) | {"proc/sys/net/ipv4/conf/eth0/arp_ignore": "nonsense"})
+    network = json.loads(verbena("snapshot", "--root", root).stdout)["caller"]["network"]
+    assert "eth0/arp_ignore" in network["arp_ignore"]["reason"]
+
+
 def test_npus(verbena, make_root, tmp_path):
     npus = Ascend(tmp_path / "npu", cards=[1, 2, 5])
     root = make_root(sysfs.node(0) | {"etc/hccn.conf": "address_1=198.51.100.2"})

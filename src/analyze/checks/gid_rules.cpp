@@ -77,7 +77,7 @@ void gid_index(const Scope& scope, Report& report) {
   for (const char* variable : {"NCCL_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX", "UCX_IB_GID_INDEX"}) {
     const JobSetting* setting = scope.setting(variable);
     if (setting == nullptr || trim(setting->value) == "-1" || to_lower(setting->value) == "auto") continue;
-    const auto index = parse_uint(setting->value);
+    const auto index = number_in(*setting);
     if (!index) {
       report.add(variable, failed(quoted_text(setting->value), "a number",
                                   fmt::format("Unset {}, or take it from `verbena env`.", variable)));

@@ -91,8 +91,7 @@ void job_devices(const Scope& scope, Report& report) {
     return report.add(kNode, undecided(scope.caller.process.error(), kUsablePorts));
   }
   for (const DeviceList& list : scope.lists) report.add(list.variable, judge_device_list(scope, list));
-  if (const JobSetting* off = scope.setting("NCCL_IB_DISABLE");
-      off && parse_uint(off->value).value_or(0) != 0) {
+  if (const JobSetting* off = scope.setting("NCCL_IB_DISABLE"); off && number_in(*off).value_or(0) != 0) {
     report.add(off->name, warned("NCCL will use TCP", "0, or unset", "Unset NCCL_IB_DISABLE."));
   }
   report.if_empty("neither NCCL_IB_HCA nor UCX_NET_DEVICES is set");

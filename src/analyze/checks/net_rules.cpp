@@ -104,7 +104,7 @@ std::vector<TrafficClass> traffic_classes(const Scope& scope, const PortView& vi
        {"UCX_IB_TRAFFIC_CLASS", "UCX_IB_SL"}}};
   const auto number = [&scope](const char* name) {
     const JobSetting* setting = scope.setting(name);
-    return setting != nullptr ? parse_uint(setting->value) : std::nullopt;
+    return setting != nullptr ? number_in(*setting) : std::nullopt;
   };
   std::vector<TrafficClass> classes;
   bool any_set = false;

@@ -113,7 +113,12 @@ Outcome judge_mtu(const Scope& scope, const PortView& view) {
 Outcome judge_pkey(const Scope& scope, const PortView& view) {
   constexpr unsigned kFullMember = 0x8000;
   const JobSetting* chosen = scope.library_uses("NCCL_", view) ? scope.setting("NCCL_IB_PKEY") : nullptr;
-  const std::uint64_t index = chosen != nullptr ? parse_uint(chosen->value).value_or(0) : 0;
+  const std::optional<std::uint64_t> number = chosen != nullptr ? number_in(*chosen) : 0;
+  if (!number) {
+    return failed("NCCL_IB_PKEY is " + quoted_text(chosen->value), "a number",
+                  "Set NCCL_IB_PKEY to an index of the port's P_Key table, or unset it.");
+  }
+  const std::uint64_t index = *number;
   const std::string expected = fmt::format("a full member at index {}", index);
   if (!view.port.pkeys) return unread(view.port.pkeys.error(), "P_Keys", expected);
   const std::vector<Pkey>& pkeys = *view.port.pkeys;

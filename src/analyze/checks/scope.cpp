@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace verbena::checks {
 namespace {
 
@@ -68,6 +70,12 @@ void Scope::add_ports(const DeviceView& owner) {
     }
     ports.push_back(std::move(view));
   }
+}
+
+std::optional<std::uint64_t> number_in(const JobSetting& setting) {
+  const std::string_view text = trim(setting.value);
+  if (!setting.name.starts_with("NCCL_") || !text.starts_with('0')) return parse_uint(text);
+  return parse_uint(text, text.starts_with("0x") || text.starts_with("0X") ? 16 : 8);
 }
 
 const JobSetting* Scope::setting(std::string_view name) const {

@@ -62,4 +62,7 @@ class Scope {
   void add_ports(const DeviceView& owner);
 };
 
+// As its library reads it: NCCL also takes 0x68 and 0150. None for a negative number or other text.
+std::optional<std::uint64_t> number_in(const JobSetting& setting);
+
 }  // namespace verbena::checks

@@ -1,5 +1,6 @@
 #include <linux/pci_regs.h>
 
+#include <cerrno>
 #include <set>
 
 #include "base/text.hpp"
@@ -12,17 +13,21 @@ namespace {
 const std::string kPciDevices = "/sys/bus/pci/devices/";
 
 // Empty unless the function is a GPU that GPUDirect or its like could serve.
-std::string gpu_vendor(const Root& root, const std::string& folder) {
+Result<std::string> gpu_vendor(const Root& root, const std::string& folder) {
   constexpr std::uint64_t kDisplay = 0x03;
   constexpr std::uint64_t kAccelerator = 0x12;
-  const std::uint64_t base_class = root.read_uint(folder + "/class", 16).value_or(0) >> 16U;
-  if (base_class != kDisplay && base_class != kAccelerator) return "";
-  const std::uint64_t vendor = root.read_uint(folder + "/vendor", 16).value_or(0);
+  VERBENA_ASSIGN(const std::uint64_t pci_class, root.read_uint(folder + "/class", 16));
+  if (pci_class >> 16U != kDisplay && pci_class >> 16U != kAccelerator) return "";
+  VERBENA_ASSIGN(const std::uint64_t vendor, root.read_uint(folder + "/vendor", 16));
   return vendor == 0x10de ? "nvidia" : vendor == 0x1002 ? "amd" : "";
 }
 
-Reading<std::string> iommu_mode(const Root& root, const std::string& folder) {
-  if (!root.exists(folder + "/iommu_group")) return std::string("off");
+// A function with no group has no IOMMU above it, but a copied tree may simply lack the groups.
+Reading<std::string> iommu_mode(const CollectOptions& options, const std::string& folder) {
+  const Root& root = options.root;
+  const auto group = root.link_name(folder + "/iommu_group");
+  const bool ungrouped = !group && group.error().errno_value == ENOENT;
+  if (ungrouped && (options.use_kernel || root.exists("/sys/kernel/iommu_groups"))) return std::string("off");
   return root.read_text(folder + "/iommu_group/type");
 }
 
@@ -94,9 +99,10 @@ Result<GpuSetup> read_gpu_setup(const CollectOptions& options) {
   std::set<std::string> bridges;
   for (const std::string& address : addresses) {
     const std::string folder = kPciDevices + address;
-    const std::string vendor = gpu_vendor(root, folder);
-    if (vendor.empty()) continue;
-    setup.gpus.push_back({address, vendor, root.link_name(folder + "/driver"), iommu_mode(root, folder)});
+    const auto vendor = gpu_vendor(root, folder);
+    if (!vendor && !is_absent(vendor.error())) return fail(vendor.error());
+    if (!vendor || vendor->empty()) continue;
+    setup.gpus.push_back({address, *vendor, root.link_name(folder + "/driver"), iommu_mode(options, folder)});
     add_bridges_above(root, folder, bridges);
   }
   if (setup.gpus.empty()) return setup;

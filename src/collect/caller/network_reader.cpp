@@ -28,7 +28,8 @@ Result<std::map<std::string, unsigned>> read_arp_ignore(const Root& root) {
   std::map<std::string, unsigned> modes;
   for (const std::string& name : names) {
     const auto mode = root.read_uint(folder + name + "/arp_ignore");
-    if (mode.value_or(0) != 0) modes[name] = static_cast<unsigned>(*mode);
+    if (!mode && !is_absent(mode.error())) return fail(mode.error());
+    if (mode && *mode != 0) modes[name] = static_cast<unsigned>(*mode);
   }
   return modes;
 }

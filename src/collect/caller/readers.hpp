@@ -19,6 +19,11 @@ inline std::vector<std::string> names_in(const Root& root, std::string_view fold
   return root.list(folder).value_or(std::vector<std::string>());
 }
 
+// The file is not there, or what it told of has gone.
+inline bool is_absent(const Error& error) {
+  return error.cause == Cause::unsupported || error.cause == Cause::gone;
+}
+
 Result<CallerProcess> read_process(const CollectOptions& options);
 Result<std::vector<Launcher>> read_launchers(const CollectOptions& options);
 // From the environment, then NCCL's configuration files.

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "collect/host/packages.hpp"
 #include "collect/source.hpp"
+#include "model/cpu_set.hpp"
 #include "model/readings.hpp"
 
 namespace verbena {
@@ -49,17 +50,9 @@ Reading<std::string> read_cpu_model(const Root& root) {
 Reading<unsigned> read_cpu_count(const Root& root) {
   const std::string path = "/sys/devices/system/cpu/online";
   VERBENA_ASSIGN(const std::string list, root.read_text(path));
-  unsigned count = 0;
-  for (const std::string_view range : split(list, ',')) {
-    const auto ends = split(range, '-');
-    const auto first = parse_uint(ends.front());
-    const auto last = parse_uint(ends.back());
-    if (!first || !last || *last < *first || *last > UINT16_MAX) {
-      return fail(Cause::malformed, path + ": " + quoted_text(list) + " is not a list of CPUs");
-    }
-    count += static_cast<unsigned>(*last - *first + 1);
-  }
-  return count;
+  const auto cpus = CpuSet::parse(list);
+  if (cpus && !cpus->empty()) return cpus->size();
+  return fail(Cause::malformed, path + ": " + quoted_text(list) + " is not a list of CPUs");
 }
 
 Reading<Duration> read_uptime(const Root& root) {

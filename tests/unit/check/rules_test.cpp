@@ -82,6 +82,8 @@ const RuleCase kRuleCases[] = {
     {"peer's MTU", [](N& n) { n.trials.peers[1].remote.mtu = 1024; }, "fail port.mtu mlx5_0/1; fail peer.rdma mlx5_0/1", "on gpu002"},
 
     {"limited member", [](N& n) { n.infiniband().pkeys = std::vector<Pkey>{{0, 0x7fff}, {1, 0x8002}}; }, "fail port.pkey mlx5_2/1", "NCCL_IB_PKEY=1"},
+    {"partition's key for its index", [](N& n) { n.set("NCCL_IB_PKEY", "0x8002"); }, "fail port.pkey mlx5_2/1", "NCCL_IB_PKEY=0"},
+    {"partition that is no number", [](N& n) { n.set("NCCL_IB_PKEY", "first"); }, "fail port.pkey mlx5_2/1", "an index"},
     {"chosen partition", [](N& n) { n.infiniband().pkeys = std::vector<Pkey>{{0, 0x7fff}, {1, 0x8002}}; n.set("NCCL_IB_PKEY", "1"); }, ""},
 
     {"only link-local GIDs", [](N& n) { n.roce(1).gids->resize(2); }, "fail gid.usable mlx5_1/1", "ip address add"},
@@ -104,6 +106,8 @@ const RuleCase kRuleCases[] = {
     {"one subnet, IPoIB", [](N& n) { share_subnet(n, 2); }, "fail net.subnets mlx5_0/1; warn net.subnets mlx5_2/1"},
 
     {"lossy class", [](N& n) { n.set("NCCL_IB_TC", "160"); }, "fail net.lossless mlx5_0/1", "104 (DSCP 26)"},
+    {"lossless class in hex", [](N& n) { n.set("NCCL_IB_TC", "0x68"); }, ""},
+    {"lossless class in octal", [](N& n) { n.set("NCCL_IB_TC", "0150"); }, ""},
     {"default class", [](N& n) { n.set("NCCL_IB_TC", "-1"); }, "warn net.lossless mlx5_0/1"},
     {"lossy fabric", [](N& n) { n.caller.qos->at("eth0")->pfc_priorities = 0; }, "warn net.lossless mlx5_0/1"},
     {"priority by service level", [](N& n) { n.caller.qos->at("eth0")->dscp_priorities.clear(); n.set("NCCL_IB_SL", "3"); }, ""},
