@@ -6,6 +6,8 @@ namespace verbena {
 namespace {
 
 constexpr Duration kHandOverTime = std::chrono::seconds(1);
+// Under a second, so that at an interval of 1 s no sample is passed over.
+constexpr Duration kDiscoveryPeriod = std::chrono::milliseconds(900);
 
 Duration stale_after(const AgentConfig& config) {
   return 2 * own_needs(config).front().period + std::chrono::seconds(30);
@@ -58,6 +60,7 @@ void Station::apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<Serv
   // A new collector forgets the earlier samples and which lanes are stuck, so the old one stays if it can.
   if (!collector_ || config.source != config_.source || config.agent.interval != config_.agent.interval) {
     setup.collect.repeated = true;
+    setup.collect.discovery_period = kDiscoveryPeriod;
     setup.collect.npu_period = config.agent.interval;
     collector_.emplace(setup.collect);
     warming_up_ = true;

@@ -51,12 +51,12 @@ class Interval {
     const auto index = static_cast<std::size_t>(&counter - now_.counters.data());
     const bool same_place =
         index < earlier_->counters.size() && earlier_->counters[index].name == counter.name;
-    return same_place ? &earlier_->counters[index] : earlier_->find(counter.name);
+    return same_place ? &earlier_->counters[index] : earlier_->find(counter.name.text());
   }
 
   Reading<std::uint64_t> change(const Counter& counter, const CounterRule* rule) const {
     if (!counter.value) return counter.value;
-    if (is_gauge(counter.name)) return Error{Cause::unsupported, "a gauge"};
+    if (is_gauge(counter.name.text())) return Error{Cause::unsupported, "a gauge"};
     if (earlier_ == nullptr) return Error{Cause::not_read, "only one sample"};
     const Counter* old = before(counter);
     if (old == nullptr || !old->value) return Error{Cause::failed, "the earlier sample could not be read"};
@@ -92,10 +92,11 @@ class Interval {
   // A sibling fell in a way that no wrap explains.
   bool family_was_reset(const Counter& counter) const {
     return std::ranges::any_of(now_.counters, [&](const Counter& sibling) {
-      if (counter_family(sibling.name) != counter_family(counter.name) || is_gauge(sibling.name))
+      if (counter_family(sibling.name.text()) != counter_family(counter.name.text()) ||
+          is_gauge(sibling.name.text()))
         return false;
       const Counter* old = before(sibling);
-      const CounterRule* rule = find_counter_rule(sibling.name);
+      const CounterRule* rule = sibling.name.rule();
       return rule != nullptr && old != nullptr && old->value && sibling.value &&
              *sibling.value < *old->value && !wrapped_step(*old->value, *sibling.value, rule);
     });
@@ -106,7 +107,7 @@ class Interval {
     if (step <= kSmallWrap) return true;
     std::optional<std::uint64_t> packets;
     for (const Counter& counter : now_.counters) {
-      const CounterRule* its = find_counter_rule(counter.name);
+      const CounterRule* its = counter.name.rule();
       const Counter* old = before(counter);
       if (its == nullptr || its->common->group != CounterGroup::traffic ||
           its->common->unit != CounterUnit::packets || old == nullptr || !old->value || !counter.value) {
@@ -166,7 +167,7 @@ CounterTrend sum_of_parts(std::span<const Feed> parts, const Interval& interval)
     CounterTrend part = interval.trend(*counter, rule);
     for (auto* amount : {&part.total, &part.change}) {
       if (*amount && __builtin_mul_overflow(**amount, rule->scale, &**amount)) {
-        *amount = Error{Cause::malformed, counter->name + ": too large a value"};
+        *amount = Error{Cause::malformed, counter->name.text() + ": too large a value"};
       }
     }
     add_trend(sum, part);
@@ -210,7 +211,7 @@ PortCounters::PortCounters(const CounterSample& now, const CounterSample* earlie
   std::vector<Feed> feeds;
   feeds.reserve(now.counters.size());
   for (const Counter& counter : now.counters) {
-    if (const CounterRule* rule = find_counter_rule(counter.name)) feeds.push_back({rule, &counter});
+    if (const CounterRule* rule = counter.name.rule()) feeds.push_back({rule, &counter});
   }
   std::ranges::sort(feeds, {}, &Feed::rule);
   const Interval interval(now, earlier, most_bytes_per_second);
@@ -269,7 +270,7 @@ std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* 
   std::vector<RawTrend> trends;
   trends.reserve(now.counters.size());
   for (const Counter& counter : now.counters) {
-    trends.push_back({interval.trend(counter, find_counter_rule(counter.name)), counter.name});
+    trends.push_back({interval.trend(counter, counter.name.rule()), counter.name.text()});
     interval.set_rate(trends.back());
   }
   return trends;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -7,6 +8,11 @@
 #include "base/error.hpp"
 
 namespace verbena {
+
+inline const Error& not_read_error() {
+  static const Error error;
+  return error;
+}
 
 // A value, or the reason why it is unknown. It starts as "not read", and has no value_or: an unknown must
 // not turn into 0 by accident.
@@ -17,13 +23,13 @@ class Reading {
 
   Reading() = default;
   Reading(T value) : value_(std::move(value)) {}
-  Reading(Error reason) : reason_(std::move(reason)) {}
-  Reading(Failure failure) : reason_(std::move(failure.value())) {}
+  Reading(Error reason) : reason_(share(std::move(reason))) {}
+  Reading(Failure failure) : reason_(share(std::move(failure.value()))) {}
   Reading(Result<T> result) {
     if (result) {
       value_ = std::move(*result);
     } else {
-      reason_ = std::move(result.error());
+      reason_ = share(std::move(result.error()));
     }
   }
 
@@ -36,10 +42,10 @@ class Reading {
   const std::optional<T>& optional() const { return value_; }
 
   // Meaningful only when the value is unknown.
-  const Error& error() const { return reason_; }
+  const Error& error() const { return reason_ ? *reason_ : not_read_error(); }
   // Unknown for a reason worth telling: not merely absent on this hardware, or never asked for.
   bool failed() const {
-    return !known() && reason_.cause != Cause::unsupported && reason_.cause != Cause::not_read;
+    return !known() && error().cause != Cause::unsupported && error().cause != Cause::not_read;
   }
   // Known, and equal to `other`. Note that !is(x) holds for an unknown too.
   template <class U>
@@ -49,15 +55,24 @@ class Reading {
   // f(value), or the same unknown.
   template <class F>
   auto map(const F& f) const -> Reading<std::remove_cvref_t<std::invoke_result_t<const F&, const T&>>> {
-    if (!known()) return reason_;
-    return f(*value_);
+    if (known()) return f(*value_);
+    decltype(map(f)) unknown;
+    unknown.reason_ = reason_;
+    return unknown;
   }
 
-  bool operator==(const Reading&) const = default;
+  bool operator==(const Reading& other) const { return value_ == other.value_ && error() == other.error(); }
 
  private:
+  template <class>
+  friend class Reading;
+
+  static std::shared_ptr<const Error> share(Error reason) {
+    return std::make_shared<const Error>(std::move(reason));
+  }
+
   std::optional<T> value_;
-  Error reason_;
+  std::shared_ptr<const Error> reason_;  // null for "not read"; held apart, since most values are known
 };
 
 }  // namespace verbena

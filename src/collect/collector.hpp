@@ -22,7 +22,8 @@ class Collector {
   // Starts to read `parts`, and returns at once. A device that is new is read whole. Each sample of
   // counters or CPU use keeps the one before it, for rates.
   void start(Parts parts);
-  // Waits until every read has ended or timed out. False if `deadline` came first.
+  // Waits until every read has ended or timed out. False if `deadline` came first. Only this call keeps a
+  // hung device from holding up others, so a caller that cannot block repeats it.
   bool wait(MonoTime deadline = MonoTime::max());
   // The latest readings. It touches no device.
   Snapshot snapshot();

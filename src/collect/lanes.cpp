@@ -71,6 +71,7 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     std::unique_lock lock(mutex_);
     for (;;) {
       const MonoTime now = mono_now();
+      relieve_backlog(now);
       MonoTime next = deadline;
       bool working = false;
       for (const Lane* lane : running_) {
@@ -80,8 +81,9 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
       }
       if (!working && (ready_.empty() || out_of_threads())) return true;
       if (now >= deadline) return false;
-      // A job may start, and hang, while this sleeps.
-      progress_.wait_until(lock, std::min(next, now + 5 * kSlowJob));
+      // While this sleeps a job may start and hang, or a young one submit a backlog.
+      const bool settled = ready_.empty() && count_started_by(now - kSlowJob) == running_.size();
+      progress_.wait_until(lock, std::min(next, now + (settled ? 5 * kSlowJob : kSlowJob)));
     }
   }
 
@@ -119,7 +121,6 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     const std::scoped_lock lock(mutex_);
     closed_ = true;
     work_.notify_all();
-    backlog_.notify_all();
   }
 
  private:
@@ -147,17 +148,15 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   void make_ready(Lane& lane, bool sleeps) {
     ready_.push_back(&lane);
     if (free_threads() < ready_.size() && (sleeps || threads_ < kKeptThreads)) add_thread();
-    // Most jobs take less time than waking a thread does, so one thread works through them until the
-    // supervisor sees a backlog last.
-    const MonoTime slow_since = mono_now() - kSlowJob;
-    if (ready_.size() == 1 && free_threads() > 0 &&
-        (sleeps || count_started_by(slow_since) == running_.size())) {
+    const MonoTime now = mono_now();
+    if (ready_.size() == 1) next_relief_ = now + kSlowJob;
+    // Most jobs take less time than waking a thread does, so one thread works through them unless the
+    // backlog lasts.
+    if (sleeps && ready_.size() > 1) {
+      work_.notify_all();
+    } else if (ready_.size() == 1 && (sleeps || count_started_by(now - kSlowJob) == running_.size())) {
       work_.notify_one();
-      return;
     }
-    if (!supervised_) supervised_ = start_detached([self = shared_from_this()] { self->supervise(); });
-    if (sleeps || !supervised_) work_.notify_all();
-    backlog_.notify_one();
   }
 
   std::size_t count_started_by(MonoTime time) const {
@@ -172,18 +171,13 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   }
 
   // While lanes wait, wakes the idle threads; and if every thread is held by a slow job, doubles them.
-  void supervise() {
-    std::unique_lock lock(mutex_);
-    while (!closed_) {
-      backlog_.wait(lock, [this] { return closed_ || !ready_.empty(); });
-      lock.unlock();
-      std::this_thread::sleep_for(kSlowJob);
-      lock.lock();
-      if (!ready_.empty()) work_.notify_all();
-      const std::size_t slow = count_started_by(mono_now() - kSlowJob);
-      if (closed_ || threads_ - slow >= kKeptThreads) continue;
-      for (std::size_t n = std::min(ready_.size(), std::max<std::size_t>(slow, 1)); n > 0; --n) add_thread();
-    }
+  void relieve_backlog(MonoTime now) {
+    if (ready_.empty() || now < next_relief_) return;
+    next_relief_ = now + kSlowJob;
+    work_.notify_all();
+    const std::size_t slow = count_started_by(now - kSlowJob);
+    if (threads_ - slow >= kKeptThreads) return;
+    for (std::size_t n = std::min(ready_.size(), std::max<std::size_t>(slow, 1)); n > 0; --n) add_thread();
   }
 
   void serve() {
@@ -236,14 +230,13 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
 
   mutable std::mutex mutex_;
   std::condition_variable work_;
-  std::condition_variable backlog_;
   std::condition_variable progress_;
   std::map<std::string, Lane> lanes_;
   std::map<std::pair<std::string, std::string>, Record> records_;
   std::deque<Lane*> ready_;
   std::vector<Lane*> running_;
   std::size_t threads_ = 0;
-  bool supervised_ = false;
+  MonoTime next_relief_;
   bool cannot_start_ = false;
   bool closed_ = false;
 };

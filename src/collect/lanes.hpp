@@ -40,7 +40,8 @@ class Lanes {
   // Like submit, but may outlive this object.
   std::function<bool(Job)> submitter() const;
 
-  // Waits until every lane is idle or stuck. False if `deadline` came first.
+  // Waits until every lane is idle or stuck. False if `deadline` came first. Lanes that wait behind slow jobs
+  // get their threads from this call, so a caller that cannot block repeats it with a deadline of now.
   bool wait(MonoTime deadline = MonoTime::max());
   // The job is past its timeout, or queued behind one that is.
   bool stuck(const std::string& source, const std::string& device) const;

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace verbena {
 
@@ -48,6 +49,29 @@ const CommonCounter* find_common_counter(std::string_view name);
 // Ordered as common_counter_table, then by priority and rank.
 std::span<const CounterRule> counter_rules();
 const CounterRule* find_counter_rule(std::string_view source);
+
+// The name of a raw counter. It starts with its source: counters/, counters_ext/, hw_counters/, ethtool/,
+// aer/ or hccn/. One that the table knows is held as its rule, so that samples need no text to copy or look
+// up.
+class CounterName {
+ public:
+  CounterName() = default;
+  CounterName(std::string text) : rule_(find_counter_rule(text)) {
+    if (rule_ == nullptr) other_ = std::move(text);
+  }
+  CounterName(const char* text) : CounterName(std::string(text)) {}
+
+  const std::string& text() const { return rule_ != nullptr ? rule_->source : other_; }
+  // Null if it feeds no common counter.
+  const CounterRule* rule() const { return rule_; }
+
+  bool operator==(const CounterName&) const = default;
+  auto operator<=>(const CounterName& other) const { return text() <=> other.text(); }
+
+ private:
+  const CounterRule* rule_ = nullptr;
+  std::string other_;
+};
 
 // A raw value that goes up and down (bnxt_re's active_*), so that it has no rate.
 bool is_gauge(std::string_view source);

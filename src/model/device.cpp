@@ -20,8 +20,9 @@ std::string_view to_string(LinkLayer layer) {
 std::string_view to_string(GidType type) { return EnumNames<GidType, 2>{{"v1", "roce_v2"}}.name(type); }
 
 const Counter* CounterSample::find(std::string_view name) const {
-  const auto found = std::ranges::lower_bound(counters, name, {}, &Counter::name);
-  return found != counters.end() && found->name == name ? &*found : nullptr;
+  const auto text_of = [](const Counter& counter) -> std::string_view { return counter.name.text(); };
+  const auto found = std::ranges::lower_bound(counters, name, {}, text_of);
+  return found != counters.end() && text_of(*found) == name ? &*found : nullptr;
 }
 
 std::string Gid::address() const {

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "base/reading.hpp"
+#include "base/shared_list.hpp"
 #include "base/time.hpp"
+#include "model/counter_table.hpp"
 
 namespace verbena {
 
@@ -20,17 +22,15 @@ std::string_view to_string(PortState state);
 std::string_view to_string(LinkLayer layer);
 std::string_view to_string(GidType type);
 
-// A raw counter. Its name starts with its source: counters/, counters_ext/, hw_counters/, ethtool/, aer/ or
-// hccn/. model/counter_table.hpp gives the common names.
 struct Counter {
-  std::string name;
+  CounterName name;
   Reading<std::uint64_t> value;
   bool operator==(const Counter&) const = default;
 };
 
 struct CounterSample {
   MonoTime time;
-  std::vector<Counter> counters;  // sorted by name
+  SharedList<Counter> counters;  // sorted by name; shared, since each snapshot would copy hundreds
   // Sources that could not even be listed, so that their counters are missing above.
   std::vector<Error> failures;
 

@@ -18,8 +18,10 @@ void each_unknown(T& value, const Visit& visit, std::string_view name = {}) {
     value.known() ? each_unknown(*value, visit, name) : visit(name, value);
   } else if constexpr (requires { value.has_value(); }) {
     if (value) each_unknown(*value, visit, name);
-  } else if constexpr (std::is_same_v<Plain, CounterSample>) {
-    for (auto& counter : value.counters) each_unknown(counter.value, visit, counter.name);
+  } else if constexpr (std::is_same_v<T, const CounterSample>) {
+    for (const Counter& counter : value.counters) each_unknown(counter.value, visit, counter.name.text());
+  } else if constexpr (std::is_same_v<T, CounterSample>) {
+    for (Counter& counter : value.counters.edit()) each_unknown(counter.value, visit, counter.name.text());
   } else if constexpr (std::is_same_v<Plain, Attribute> || std::is_same_v<Plain, Measurement>) {
     each_unknown(value.value, visit, value.name);
   } else if constexpr (requires(Plain list) { list.emplace_back(); }) {

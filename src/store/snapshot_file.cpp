@@ -21,7 +21,8 @@ struct Codec<CounterSample> {
     field("time", sample.time);
     if (!sample.failures.empty()) field("failures", sample.failures);
     json.begin_object("values");
-    for (const Counter& counter : sample.counters) verbena::encode(json.key(counter.name), counter.value);
+    for (const Counter& counter : sample.counters)
+      verbena::encode(json.key(counter.name.text()), counter.value);
     json.end().end();
   }
 
@@ -33,12 +34,13 @@ struct Codec<CounterSample> {
     const Node* values = node.find("values");
     if (values == nullptr) return {};
     VERBENA_TRY(expect_kind(*values, Node::Kind::object));
-    sample.counters.reserve(values->items.size());
+    std::vector<Counter>& counters = sample.counters.edit();
+    counters.reserve(values->items.size());
     for (const Node& value : values->items) {
-      VERBENA_TRY(verbena::decode(value, sample.counters.emplace_back(Counter{value.key}).value));
+      VERBENA_TRY(verbena::decode(value, counters.emplace_back(Counter{value.key}).value));
     }
-    if (!std::ranges::is_sorted(sample.counters, {}, &Counter::name)) {
-      std::ranges::sort(sample.counters, {}, &Counter::name);
+    if (!std::ranges::is_sorted(counters, {}, &Counter::name)) {
+      std::ranges::sort(counters, {}, &Counter::name);
     }
     return {};
   }

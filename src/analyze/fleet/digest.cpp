@@ -125,9 +125,9 @@ ErrorBaseline error_baseline(const Snapshot& snapshot) {
     for (const Port& port : device.ports) {
       CounterSample& sample = baseline.ports[{device.key, port.number}];
       sample.time = port.counters.time;
-      std::ranges::copy_if(port.counters.counters, std::back_inserter(sample.counters),
+      std::ranges::copy_if(port.counters.counters, std::back_inserter(sample.counters.edit()),
                            [](const Counter& counter) {
-                             const CounterRule* rule = find_counter_rule(counter.name);
+                             const CounterRule* rule = counter.name.rule();
                              return rule != nullptr && counts_trouble(*rule->common);
                            });
     }

@@ -17,7 +17,7 @@ void forget_sample(Port& port) {
   port.rate_gbps = {};
   port.rate_detail = {};
   port.earlier.reset();
-  for (Counter& counter : port.counters.counters) counter.value = {};
+  for (Counter& counter : port.counters.counters.edit()) counter.value = {};
 }
 
 // Gives the device's failure as the reason for each value that it kept from being read.

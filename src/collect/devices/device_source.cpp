@@ -51,12 +51,12 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
   // Runs on the discovery lane.
   Result<> discover(const Submit& submit) {
     const auto parts = static_cast<Parts>(requested.exchange(0));
-    auto names = options.root.list(kDeviceClass);
-    if (!names && names.error().cause != Cause::unsupported) {
-      failure.set(std::make_shared<Error>(names.error()));
-      return fail(names.error());
+    const auto listed = current_slots();
+    if (!listed) {
+      failure.set(std::make_shared<Error>(listed.error()));
+      return fail(listed.error());
     }
-    const auto found = update_slots(names.value_or(std::vector<std::string>()));
+    const std::shared_ptr<const DeviceSlots>& found = *listed;
     std::vector<std::shared_ptr<DeviceSlot>> reconfigured;
     for (const auto& [name, slot] : *found) {
       if (slot->reader.take_state_change() || !slot->verbs_node.get() ||
@@ -86,6 +86,21 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
   Latest<Reading<AddressBook>> addresses;
 
  private:
+  Result<std::shared_ptr<const DeviceSlots>> current_slots() {
+    const auto in_place = [this](const auto& entry) {
+      const DeviceReader& reader = entry.second->reader;
+      return folder_identity(options.root, reader.location().folder) == reader.identity();
+    };
+    const MonoTime now = mono_now();
+    if (auto known = slots.get(); known && now < next_listing_ && std::ranges::all_of(*known, in_place))
+      return known;
+    const auto names = options.root.list(kDeviceClass);
+    if (!names && names.error().cause != Cause::unsupported) return fail(names.error());
+    auto found = update_slots(names.value_or(std::vector<std::string>()));
+    next_listing_ = now + options.discovery_period;
+    return found;
+  }
+
   std::shared_ptr<const DeviceSlots> update_slots(const std::vector<std::string>& names) const {
     const auto before = slots.get();
     DeviceSlots old = before ? *before : DeviceSlots();
@@ -138,6 +153,8 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
               return *book ? Result<>() : fail(book->error());
             }});
   }
+
+  MonoTime next_listing_;
 };
 
 class DeviceSource final : public Source {

@@ -13,8 +13,8 @@ namespace {
 // A counter that a member lacks has no sum.
 void add_member_counters(std::vector<Counter>& sums, std::vector<Counter> more) {
   const CounterSample member{.counters = std::move(more)};
-  std::erase_if(sums, [&member](const Counter& sum) { return member.find(sum.name) == nullptr; });
-  for (Counter& sum : sums) *sum.value += *member.find(sum.name)->value;
+  std::erase_if(sums, [&member](const Counter& sum) { return member.find(sum.name.text()) == nullptr; });
+  for (Counter& sum : sums) *sum.value += *member.find(sum.name.text())->value;
 }
 
 }  // namespace
@@ -56,8 +56,7 @@ Result<std::vector<Counter>> EthtoolCounters::read_member(Member& member) {
         member.kept.emplace_back("ethtool/" + std::string(trim(names[i])), i);
     }
     std::ranges::sort(member.kept);
-    const auto repeats =
-        std::ranges::unique(member.kept, {}, [](const auto& entry) { return std::string_view(entry.first); });
+    const auto repeats = std::ranges::unique(member.kept, {}, &std::pair<CounterName, std::size_t>::first);
     member.kept.erase(repeats.begin(), repeats.end());
   }
   std::vector<Counter> counters;
@@ -77,24 +76,25 @@ Result<std::vector<Counter>> EthtoolCounters::read_member(Member& member) {
 
 CounterSample EthtoolCounters::read() {
   CounterSample sample;
+  std::vector<Counter>& sums = sample.counters.edit();
   for (Member& member : members_) {
     auto counters = read_member(member);
     if (!counters) {
-      sample.counters.clear();
-      for (const std::string& name : last_names_) sample.counters.push_back({name, counters.error()});
+      sums.clear();
+      for (const CounterName& name : last_names_) sums.push_back({name, counters.error()});
       if (last_names_.empty() && counters.error().cause != Cause::unsupported)
         sample.failures.push_back(counters.error());
       return sample;
     }
     if (&member == members_.data()) {
-      sample.counters = std::move(*counters);
+      sums = std::move(*counters);
     } else {
-      add_member_counters(sample.counters, std::move(*counters));
+      add_member_counters(sums, std::move(*counters));
     }
   }
-  if (!std::ranges::equal(sample.counters, last_names_, {}, &Counter::name)) {
+  if (!std::ranges::equal(sums, last_names_, {}, &Counter::name)) {
     last_names_.clear();
-    for (const Counter& counter : sample.counters) last_names_.push_back(counter.name);
+    for (const Counter& counter : sums) last_names_.push_back(counter.name);
   }
   return sample;
 }

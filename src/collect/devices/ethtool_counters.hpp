@@ -25,14 +25,14 @@ class EthtoolCounters {
   struct Member {
     std::string netdev;
     std::size_t statistics = SIZE_MAX;                      // how many there were when `kept` was made
-    std::vector<std::pair<std::string, std::size_t>> kept;  // counter name and position, sorted
+    std::vector<std::pair<CounterName, std::size_t>> kept;  // counter name and position, sorted
     bool has_fec = true;
   };
 
   static Result<std::vector<Counter>> read_member(Member& member);
 
   std::vector<Member> members_;
-  std::vector<std::string> last_names_;
+  std::vector<CounterName> last_names_;
 };
 
 }  // namespace verbena

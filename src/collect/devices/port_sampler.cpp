@@ -57,7 +57,7 @@ void PortSampler::list_counters(DeviceFiles& files) {
   }
   listing_failures_ = std::move(failures);
   if (std::ranges::equal(counter_files_, paths, {}, &CounterFile::name,
-                         [](const auto& entry) { return entry.first; }))
+                         [](const auto& entry) { return CounterName(entry.first); }))
     return;
   counter_files_.clear();
   for (const auto& [name, path] : paths) {
@@ -76,7 +76,7 @@ void PortSampler::begin_sample() {
   sample_.counters.failures = listing_failures_;
   for (auto& [family, folder] : counter_folders_) folder.begin_sample();
   // Holds the sample before last, whose memory serves again.
-  std::vector<Counter>& counters = sample_.counters.counters;
+  std::vector<Counter>& counters = sample_.counters.counters.edit();
   counters.resize(counter_files_.size());
   for (std::size_t i = 0; i < counters.size(); ++i) {
     counters[i].name = counter_files_[i].name;
@@ -109,7 +109,9 @@ Reading<std::uint64_t> PortSampler::read_counter(DeviceFiles& files, CounterFile
 void PortSampler::read_counters(DeviceFiles& files, const Port& port) {
   sample_.counters.time = mono_now();
   for (std::size_t i = 0; i < counter_files_.size(); ++i) {
-    sample_.counters.counters[i].value = read_counter(files, counter_files_[i]);
+    // The sample may be copied while the read waits.
+    Reading<std::uint64_t> value = read_counter(files, counter_files_[i]);
+    sample_.counters.counters.edit()[i].value = std::move(value);
   }
   if (use_kernel_) read_ethtool(files, port);
 }
@@ -122,10 +124,10 @@ void PortSampler::read_ethtool(DeviceFiles& files, const Port& port) {
   }
   if (netdevs.empty()) return;
   CounterSample more = files.unlocked("ethtool " + netdevs.front(), [this] { return ethtool_.read(); });
-  std::vector<Counter>& counters = sample_.counters.counters;
-  counters.insert(std::ranges::lower_bound(counters, "ethtool/", {}, &Counter::name),
-                  std::make_move_iterator(more.counters.begin()),
-                  std::make_move_iterator(more.counters.end()));
+  std::vector<Counter>& counters = sample_.counters.counters.edit();
+  std::vector<Counter>& added = more.counters.edit();
+  counters.insert(std::ranges::lower_bound(counters, CounterName("ethtool/"), {}, &Counter::name),
+                  std::make_move_iterator(added.begin()), std::make_move_iterator(added.end()));
   std::ranges::move(more.failures, std::back_inserter(sample_.counters.failures));
 }
 
@@ -140,8 +142,8 @@ void PortSampler::commit(Port& port) {
     std::swap(*port.earlier, sample_.counters);
     // Sums over other netdevs cannot be compared.
     if (sources_changed_) {
-      std::erase_if(port.earlier->counters,
-                    [](const Counter& old) { return old.name.starts_with("ethtool/"); });
+      std::erase_if(port.earlier->counters.edit(),
+                    [](const Counter& old) { return old.name.text().starts_with("ethtool/"); });
     }
   }
   sources_changed_ = false;

@@ -33,7 +33,7 @@ class PortSampler {
 
  private:
   struct CounterFile {
-    std::string name;
+    CounterName name;
     PolledFile file;
     Result<std::uint64_t> (*parse)(std::string_view);
     FolderWatch* folder;

@@ -27,10 +27,11 @@ void set_gauge(Port& port, std::string name, std::string help, Reading<double> v
   *place = {.name = std::move(name), .help = std::move(help), .value = std::move(value)};
 }
 
-void add_counter(CounterSample& sample, std::string name, Reading<std::uint64_t> value) {
-  const auto place = std::ranges::lower_bound(sample.counters, name, {}, &Counter::name);
-  if (place != sample.counters.end() && place->name == name) return;
-  sample.counters.insert(place, {std::move(name), std::move(value)});
+void add_counter(CounterSample& sample, CounterName name, Reading<std::uint64_t> value) {
+  std::vector<Counter>& counters = sample.counters.edit();
+  const auto place = std::ranges::lower_bound(counters, name, {}, &Counter::name);
+  if (place != counters.end() && place->name == name) return;
+  counters.insert(place, {std::move(name), std::move(value)});
 }
 
 bool is_counter_key(std::string_view key) {
@@ -64,7 +65,7 @@ void read_link(const Reply& reply, ChipReadings& readings) {
 
 bool has_part_of(const CounterSample& sample, const CommonCounter* common) {
   return std::ranges::any_of(sample.counters, [&](const Counter& counter) {
-    const CounterRule* rule = find_counter_rule(counter.name);
+    const CounterRule* rule = counter.name.rule();
     return rule != nullptr && rule->common == common;
   });
 }

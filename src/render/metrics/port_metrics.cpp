@@ -115,9 +115,9 @@ void add_common_counters(MetricWriter& metrics, const LabelledPorts& ports,
 
 bool is_exported_raw(const Counter& counter, const MetricOptions& options) {
   if (!options.raw_counters)
-    return !counter.name.starts_with("ethtool/") && find_counter_rule(counter.name) == nullptr;
+    return counter.name.rule() == nullptr && !counter.name.text().starts_with("ethtool/");
   return std::ranges::any_of(*options.raw_counters,
-                             [&](const std::string& glob) { return glob_match(glob, counter.name); });
+                             [&](const std::string& glob) { return glob_match(glob, counter.name.text()); });
 }
 
 void add_raw_counters(MetricWriter& metrics, const LabelledPorts& ports, const MetricOptions& options) {
@@ -129,7 +129,8 @@ void add_raw_counters(MetricWriter& metrics, const LabelledPorts& ports, const M
   for (const auto& [device, port, labels] : ports) {
     for (const Counter& counter : port.counters.counters) {
       if (!counter.value || !is_exported_raw(counter, options)) continue;
-      (is_gauge(counter.name) ? levels : totals).add(labels.with("counter", counter.name), *counter.value);
+      const std::string& name = counter.name.text();
+      (is_gauge(name) ? levels : totals).add(labels.with("counter", name), *counter.value);
     }
   }
 }

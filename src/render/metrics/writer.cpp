@@ -83,7 +83,7 @@ void MetricFamily::add_line(const Labels& labels, std::string_view value) {
 MetricFamily& MetricWriter::family(std::string_view name, MetricType type, std::string_view label_names,
                                    std::string_view help) {
   if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
-  MetricFamily& made = families_.emplace_back(name, type, label_names, help);
+  MetricFamily& made = families_.emplace_back(name, type, label_names, help, &memory_);
   by_name_.emplace(made.name, &made);
   return made;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <initializer_list>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,8 +36,12 @@ std::string_view to_string(MetricType type);
 class MetricFamily {
  public:
   MetricFamily(std::string_view metric_name, MetricType metric_type, std::string_view labels,
-               std::string_view help_text)
-      : name(metric_name), type(metric_type), label_names(labels), help(help_text) {}
+               std::string_view help_text, std::pmr::memory_resource* memory)
+      : name(metric_name, memory),
+        type(metric_type),
+        label_names(labels, memory),
+        help(help_text, memory),
+        lines_(memory) {}
 
   void add(const Labels& labels, double value);
   template <std::integral T>
@@ -55,18 +60,18 @@ class MetricFamily {
   void add(const Labels& labels, const Reading<T>& value) {
     if (value) add(labels, *value);
   }
-  const std::string& lines() const { return lines_; }
+  std::string_view lines() const { return lines_; }
 
-  const std::string name;
+  const std::pmr::string name;
   const MetricType type;
-  const std::string label_names;  // for the reference: "device, port"
-  const std::string help;
+  const std::pmr::string label_names;  // for the reference: "device, port"
+  const std::pmr::string help;
 
  private:
   void add_whole(const Labels& labels, std::uint64_t value);
   void add_line(const Labels& labels, std::string_view value);
 
-  std::string lines_;
+  std::pmr::string lines_;
 };
 
 // Writes Prometheus's text format. Series may come in any order, and a family with none is left out. The
@@ -86,13 +91,15 @@ class MetricWriter {
     return family(name, MetricType::counter, label_names, help);
   }
 
-  const std::deque<MetricFamily>& families() const { return families_; }
+  const std::pmr::deque<MetricFamily>& families() const { return families_; }
   // `more` is the text of other families, which follows these.
   std::string text(std::string_view more = {}) const;
 
  private:
-  std::deque<MetricFamily> families_;
-  std::unordered_map<std::string_view, MetricFamily*> by_name_;
+  // A scrape makes hundreds of small strings, which all die with the writer.
+  std::pmr::monotonic_buffer_resource memory_{std::size_t{16} << 10U};
+  std::pmr::deque<MetricFamily> families_{&memory_};
+  std::pmr::unordered_map<std::string_view, MetricFamily*> by_name_{&memory_};
 };
 
 }  // namespace verbena

@@ -114,7 +114,7 @@ void write_counters(JsonWriter& json, const Port& port) {
     if (trend.saturated) json.value(trend.label());
   }
   json.end().begin_object("raw_counters");
-  for (const Counter& counter : port.counters.counters) json.field(counter.name, counter.value);
+  for (const Counter& counter : port.counters.counters) json.field(counter.name.text(), counter.value);
   json.end();
 }
 

@@ -38,7 +38,7 @@ class SimulatedNode {
     if (snapshot.devices.empty() || device().ports.empty()) return;
     if (port().counters.time != MonoTime()) port().earlier = port().counters;
     port().counters = {.time = snapshot.monotonic};
-    for (const auto& [name, value] : counters) port().counters.counters.push_back({name, value});
+    for (const auto& [name, value] : counters) port().counters.counters.edit().push_back({name, value});
   }
   void pass(Duration step) {
     snapshot.monotonic += step;

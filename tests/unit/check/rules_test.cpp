@@ -68,7 +68,7 @@ const RuleCase kRuleCases[] = {
     {"old errors", [](N& n) { n.roce(0).counters = counter_sample(2, 5); n.roce(0).earlier = counter_sample(1, 5); }, ""},
     {"discards rise", [](N& n) { n.roce(0).counters = counter_sample(2, 0, 5); }, "warn port.errors mlx5_0/1"},
     {"saturated", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); n.roce(0).earlier.reset(); }, "warn port.errors mlx5_0/1", "perfquery"},
-    {"unreadable counter", [](N& n) { n.roce(0).counters.counters[0].value = hang(); }, "unknown port.errors mlx5_0/1"},
+    {"unreadable counter", [](N& n) { n.roce(0).counters.counters.edit()[0].value = hang(); }, "unknown port.errors mlx5_0/1"},
     {"flaps in the history", [](N& n) { n.settings.history = RecentTrouble{{}, {{"mlx5_0/1", {2}}, {"mlx5_1/1", {1}}, {"mlx5_2/1", {0, 3}}, {"mlx5_3/1", {}}}}; },
      "fail port.errors mlx5_0/1; warn port.errors mlx5_1/1; warn port.errors mlx5_2/1; unknown port.errors npu5/1"},
 

@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <array>
 
 #include "analyze/counters.hpp"
 #include "base/text.hpp"
@@ -19,6 +20,25 @@ TEST(CoreProperties, ARateIsNeverNegativeOrBeyondAnyLink) {
       const Reading<double> rate = counters.all().at(0).per_second;
       if (rate && (*rate < 0 || (rule.common->group == CounterGroup::traffic && *rate > 1e12)))
         RC_FAIL(rule.source);
+    }
+  }));
+}
+
+TEST(CoreProperties, SharedListsBehaveAsSeparateVectors) {
+  EXPECT_TRUE(rc::check([](const std::vector<std::uint8_t>& steps) {
+    std::array<SharedList<int>, 4> lists;
+    std::array<std::vector<int>, 4> vectors;
+    for (const unsigned step : steps) {
+      const unsigned to = step % 4;
+      const unsigned from = step / 4 % 4;
+      if (to == from) {
+        lists[to].edit().push_back(static_cast<int>(step));
+        vectors[to].push_back(static_cast<int>(step));
+      } else {
+        lists[to] = lists[from];
+        vectors[to] = vectors[from];
+      }
+      if (!std::ranges::equal(lists, vectors, std::ranges::equal)) RC_FAIL("they differ");
     }
   }));
 }
@@ -44,7 +64,7 @@ TEST(CoreProperties, AnyBytesAndNumbersOutliveASnapshot) {
         RC_ASSERT(loaded.name == name);
         RC_ASSERT(loaded.firmware == snapshot.devices[0].firmware);
         RC_ASSERT(loaded.ports.at(0).rate_gbps.is(rate));
-        RC_ASSERT(loaded.ports.at(0).counters.counters.at(0).value.is(count));
+        RC_ASSERT(loaded.ports.at(0).counters.counters[0].value.is(count));
       }));
 }
 

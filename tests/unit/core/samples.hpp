@@ -10,7 +10,7 @@ using RawValues = std::map<std::string, Reading<std::uint64_t>>;
 
 inline CounterSample sample_at(double seconds, const RawValues& values) {
   CounterSample sample{.time = MonoTime(from_seconds(seconds))};
-  for (const auto& [name, value] : values) sample.counters.push_back({name, value});
+  for (const auto& [name, value] : values) sample.counters.edit().push_back({name, value});
   return sample;
 }
 

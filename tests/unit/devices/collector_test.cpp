@@ -53,6 +53,26 @@ TEST_F(CollectorTest, KeepsTheSampleBefore) {
   }
 }
 
+TEST_F(CollectorTest, LaterSamplesLeaveAKeptSnapshotAlone) {
+  Collector collector(options(true));
+  const Snapshot kept = sample(collector);
+  put("hca0/ports/1/counters/port_xmit_data", "99");
+  for (int i = 0; i < 5; ++i) sample(collector);
+  EXPECT_TRUE(words(kept.devices.at(0).ports.at(0).counters).is(10U));
+}
+
+TEST_F(CollectorTest, OnlyANewDeviceWaitsForTheDiscoveryPeriod) {
+  CollectOptions seldom = options(true);
+  seldom.discovery_period = std::chrono::hours(1);
+  Collector collector(seldom);
+  sample(collector);
+  put("hca1/ports/1/state", "4: ACTIVE");
+  EXPECT_EQ(sample(collector).devices.size(), 1U);
+  fs::rename(path("hca0"), path("ibp1s0"));
+  EXPECT_THAT(sample(collector).devices, testing::ElementsAre(testing::Field(&Device::name, "hca1"),
+                                                              testing::Field(&Device::name, "ibp1s0")));
+}
+
 TEST_F(CollectorTest, ARenamedDeviceKeepsItsKey) {
   Collector collector(options(true));
   const std::string key = sample(collector).devices.at(0).key;

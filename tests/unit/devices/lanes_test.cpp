@@ -49,6 +49,13 @@ TEST_F(LanesTest, ManyHungLanesHoldUpNoOther) {
   EXPECT_FALSE(lanes_.stuck("device", "well19"));
 }
 
+TEST_F(LanesTest, ACallerThatOnlyPollsIsServedToo) {
+  for (int i = 0; i < 5; ++i) lanes_.submit(hanging("sick" + std::to_string(i)));
+  lanes_.submit(counting("well", "well"));
+  while (!lanes_.wait(mono_now())) std::this_thread::sleep_for(kBrief);
+  EXPECT_EQ(*runs_, 1);
+}
+
 TEST_F(LanesTest, AStuckLaneRunsNothingUntilItReturns) {
   lanes_.submit(hanging("pf"));
   lanes_.submit(counting("pf", "vf"));

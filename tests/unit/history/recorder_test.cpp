@@ -30,7 +30,7 @@ class Recording : public testing::Test {
     if (!snapshot.devices.empty()) {
       port().earlier = port().counters;
       port().counters.time = snapshot.monotonic;
-      for (std::size_t i = 0; i < rises.size(); ++i) *port().counters.counters.at(i).value += rises[i];
+      for (std::size_t i = 0; i < rises.size(); ++i) *port().counters.counters.edit().at(i).value += rises[i];
     }
     recorder.observe(snapshot, present);
   }
@@ -67,7 +67,7 @@ TEST_F(Recording, WeighsIntervalsByTheirLengthAndKeepsThePeak) {
 
 TEST_F(Recording, CountsAFailedReadAsUnknownNotAsIdle) {
   pass(1s, {1000});
-  port().counters.counters[0].value = Error{Cause::denied};
+  port().counters.counters.edit()[0].value = Error{Cause::denied};
   pass(1s);
   EXPECT_EQ(close().levels[Figure::transmit], (Level{4000, 4000}));
 }

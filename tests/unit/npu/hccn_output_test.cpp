@@ -96,7 +96,7 @@ void expect_nothing_wrong(const ChipReadings& part, const ChipReadings& whole) {
   const auto first = [](const std::vector<IpAddress>& addresses) { return addresses.at(0).address; };
   expect_same_or_unknown(part.port.netdev->addresses.map(first), whole.port.netdev->addresses.map(first));
   for (const auto& [name, value] : part.port.counters.counters) {
-    expect_same_or_unknown(value, counter_of(whole.port, name.substr(5)));
+    expect_same_or_unknown(value, counter_of(whole.port, name.text().substr(5)));
   }
   for (const auto& [name, value] : part.port.attributes)
     expect_same_or_unknown(value, attribute_of(whole.port, name));
