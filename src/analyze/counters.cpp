@@ -265,6 +265,13 @@ Reading<double> PortCounters::pause_share() const {
   return share;
 }
 
+std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier) {
+  if (trend.change) return *trend.change;
+  if (!trend.saturated || !trend.total || earlier == nullptr) return 0;
+  const Reading<std::uint64_t> before = PortCounters(*earlier, nullptr).get(trend.counter->name).total;
+  return before && *before < *trend.total ? *trend.total - *before : 0;
+}
+
 std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier) {
   const Interval interval(now, earlier, kMostBytesPerSecond);
   std::vector<RawTrend> trends;

@@ -56,6 +56,10 @@ class PortCounters {
   std::vector<CommonTrend> trends_;
 };
 
+// What is known to have happened since `earlier`, which may be null. A burst that takes a narrow counter to
+// its maximum gives no change, but was at least that large.
+std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier);
+
 // Every raw counter of `now`, unscaled.
 std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier);
 

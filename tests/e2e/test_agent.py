@@ -37,6 +37,7 @@ def test_a_hung_device_costs_only_itself(verbena, spawn, eight_nics):
         assert metrics.value("verbena_source_stuck", source="device", device="mlx5_3") == 1
         assert metrics.value("verbena_device_readable", device="mlx5_3") == 0
         assert metrics.value("verbena_port_transmit_bytes_total", device="mlx5_3") is None
+        agent.wait_for_metrics(lambda seen: seen.value("verbena_port_up", device="mlx5_3") is None)
         assert agent.get("/healthz") == "ok\n"
 
         second = Agent(spawn, verbena, "--root", eight_nics, "--timeout", "100ms")
@@ -44,6 +45,14 @@ def test_a_hung_device_costs_only_itself(verbena, spawn, eight_nics):
         assert second.process.wait(10) == 0
     agent.wait_for_no_alarm()
     agent.wait_for_metrics(lambda seen: seen.value("verbena_port_transmit_bytes_total", device="mlx5_3") == 0)
+
+
+def test_a_port_whose_state_cannot_be_read_raises_an_alarm(verbena, spawn, root):
+    write_tree(root, {port_path("mlx5_1", "state"): "nonsense"})
+    agent = Agent(spawn, verbena, "--root", root, "--interval", "50ms")
+    agent.wait_for_alarm("source_stuck", device="mlx5_1")
+    write_tree(root, {port_path("mlx5_1", "state"): "4: ACTIVE"})
+    agent.wait_for_no_alarm()
 
 
 def test_a_log_that_nobody_reads_does_not_hold_up_the_end(verbena, spawn, root):

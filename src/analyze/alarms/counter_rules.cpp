@@ -16,14 +16,6 @@ bool is_watched_error(const CommonTrend& trend, const AlarmSettings& settings) {
          });
 }
 
-// A burst can take a narrow counter to its maximum within one interval. That gives no rate, but the distance
-// is the least that happened.
-std::uint64_t rise_to_saturation(const Port& port, const CommonTrend& trend) {
-  if (!trend.saturated || !trend.total || !port.earlier) return 0;
-  const Reading<std::uint64_t> before = PortCounters(*port.earlier, nullptr).get(trend.counter->name).total;
-  return before && *before < *trend.total ? *trend.total - *before : 0;
-}
-
 std::string describe_errors(std::vector<std::pair<double, std::string>> counts, Duration window) {
   constexpr std::size_t kMostNamed = 3;
   std::ranges::sort(counts, std::greater());
@@ -57,7 +49,7 @@ void ErrorRule::count(const PortCase& at) {
   std::size_t risen_known = 0;
   for (const CommonTrend& trend : at.counters.all()) {
     if (!is_watched_error(trend, at.settings)) continue;
-    const std::uint64_t rise = trend.change ? *trend.change : rise_to_saturation(at.port, trend);
+    const std::uint64_t rise = least_rise(trend, at.port.earlier ? &*at.port.earlier : nullptr);
     if (rise > 0 && !at.docket.quiet()) {
       risen_[trend.label()].add(at.now, static_cast<double>(rise), at.settings.error_window);
     }

@@ -36,6 +36,7 @@ class AlarmEngine::State {
         judge_port(device, port, counters.at(index++), snapshot.monotonic);
       }
     }
+    judge_absent_ports(snapshot, settings, docket_);
     sources_.judge(snapshot, settings, docket_);
     if (snapshot.resources) {
       const Accounts accounts = account(snapshot);

@@ -9,11 +9,15 @@
 namespace verbena {
 namespace {
 
-const ExpectedPort* find_expected(const PortCase& at) {
-  const auto found = std::ranges::find_if(at.settings.expected, [&](const ExpectedPort& port) {
-    return port.port == at.port.number && port.device == at.device.name;
+const ExpectedPort* find_expected(const AlarmSettings& settings, const std::string& device, unsigned number) {
+  const auto found = std::ranges::find_if(settings.expected, [&](const ExpectedPort& port) {
+    return port.port == number && port.device == device;
   });
-  return found == at.settings.expected.end() ? nullptr : &*found;
+  return found == settings.expected.end() ? nullptr : &*found;
+}
+
+const ExpectedPort* find_expected(const PortCase& at) {
+  return find_expected(at.settings, at.device.name, at.port.number);
 }
 
 std::string describe_lost_link(const Port& port) {
@@ -62,6 +66,23 @@ void judge_link(const PortCase& at, SeenDevice& seen) {
   if (!was_seen && meant && at.docket.is_firing(AlarmRule::link_down, at.place())) {
     seen.ports.push_back({at.port.number});
   }
+}
+
+void judge_absent_ports(const Snapshot& snapshot, const AlarmSettings& settings, Docket& docket) {
+  const auto lacks = [](const Device* device, unsigned port) {
+    return device != nullptr && !device->failure && !device->ports.empty() &&
+           device->find_port(port) == nullptr;
+  };
+  for (const ExpectedPort& expected : settings.expected) {
+    if (const Device* device = snapshot.find_device(expected.device); lacks(device, expected.port)) {
+      docket.bad(AlarmRule::link_down, {device->key, device->name, expected.port},
+                 "this port is expected, but the device does not have it");
+    }
+  }
+  docket.fine_where(AlarmRule::link_down, [&](const Alarm& alarm) {
+    return alarm.port && lacks(snapshot.find_device(alarm.device), *alarm.port) &&
+           find_expected(settings, alarm.device, *alarm.port) == nullptr;
+  });
 }
 
 void FlapRule::count(const PortCase& at) {

@@ -24,6 +24,8 @@ struct PortCase {
 
 // link_down and rate_degraded.
 void judge_link(const PortCase& at, SeenDevice& seen);
+// link_down, for the expected ports of devices that are present without them.
+void judge_absent_ports(const Snapshot& snapshot, const AlarmSettings& settings, Docket& docket);
 void judge_pause(const PortCase& at);
 
 class FlapRule {

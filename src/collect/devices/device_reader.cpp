@@ -83,6 +83,9 @@ Result<> DeviceReader::read() {
   waiting_for_.clear();
   was_read_ = true;
   if (gone_) return fail(Cause::gone, "it went away, or was renamed, while it was read");
+  for (const Port& port : device_.ports) {
+    if (port.state.failed()) return fail(port.state.error());
+  }
   return ports_error_ ? fail(*ports_error_) : Result<>();
 }
 

@@ -35,6 +35,7 @@ PortSampler::PortSampler(const DeviceLocation& location, unsigned number, bool c
                          const CollectOptions& options)
     : folder_(port_folder(location, number)),
       aer_folder_(counts_pci_errors ? location.pci_folder : ""),
+      timeout_(options.timeout),
       repeated_(options.repeated),
       use_kernel_(options.use_kernel),
       state_file_(folder_ + "/state", repeated_),
@@ -151,7 +152,8 @@ void PortSampler::commit(Port& port) {
 }
 
 void PortSampler::show_unfinished(Port& port) const {
-  if (!unfinished_) return;
+  // A command that keeps running would otherwise repeat these readings for as long as the hang lasts.
+  if (!unfinished_ || (repeated_ && mono_now() - sample_.counters.time > 2 * timeout_)) return;
   port.state = sample_.state;
   port.physical_state = sample_.physical_state;
   port.rate_gbps = sample_.rate_gbps;

@@ -46,6 +46,7 @@ class PortSampler {
 
   std::string folder_;
   std::string aer_folder_;
+  Duration timeout_;
   bool repeated_;
   bool use_kernel_;
   PolledFile state_file_;

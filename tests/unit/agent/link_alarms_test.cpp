@@ -62,6 +62,13 @@ TEST_F(LinkAlarms, AnUnusedPortIsDownOnlyWhileItIsExpected) {
   EXPECT_EQ(step(), kLinkResolved);
 }
 
+TEST_F(LinkAlarms, AnExpectedPortThatTheDeviceLacksIsDown) {
+  engine.configure({.expected = {{"mlx5_0", 2}}});
+  EXPECT_EQ(step(), Lines{"fired link_down mlx5_0/2"});
+  engine.configure({});
+  EXPECT_EQ(step(), Lines{"resolved link_down mlx5_0/2"});
+}
+
 TEST_F(LinkAlarms, APortThatWasMeantToWorkStaysDownWhenTheSignsGo) {
   port().physical_state = std::string("link_up");
   EXPECT_EQ(go(PortState::init), kLinkFired);
