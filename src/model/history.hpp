@@ -62,7 +62,7 @@ struct Event {
   std::string kind;    // alarm, port, device, job or agent; a report adds peak
   std::string device;  // empty for the node as a whole
   std::optional<unsigned> port;
-  std::string name;   // the rule, the job or the figure; "state" or "rate" for a port
+  std::string name;   // the rule, the job or the figure; "state", "rate" or "drops" for a port
   std::string state;  // firing, resolved, down, active, gone, started, ...
   std::string message;
   Jobs jobs;

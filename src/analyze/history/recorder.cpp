@@ -21,8 +21,8 @@ void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
     const Jobs present = found == jobs.end() ? Jobs() : found->second;
     if (present) track.jobs = present;
     for (const Port& port : device.ports) {
-      track_changes(device, port, track.ports[port.number]);
       track_figures(device, port, present, track.ports[port.number]);
+      track_changes(device, port, track.ports[port.number]);
     }
   }
   track_departures(snapshot);
@@ -60,6 +60,16 @@ void Recorder::track_changes(const Device& device, const Port& port, PortTrack& 
   }
 }
 
+// A drop that a sample saw is an event of the state already, and may be counted one sample later.
+void Recorder::track_drops(const Device& device, const Port& port, const PortCounters& counters,
+                           const PortTrack& track) {
+  const Reading<std::uint64_t> drops = counters.get("link_downed").change;
+  const std::uint64_t seen = track.state == PortState::active && port.state.is(PortState::active) ? 0 : 1;
+  if (!drops || *drops <= seen) return;
+  note({now_, "port", device.name, port.number, "drops", std::to_string(*drops - seen),
+        "the link went down and came back between two samples"});
+}
+
 void Recorder::track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track) {
   Period part{.device = device.name, .port = port.number, .jobs = jobs};
   if (!device.failure) {
@@ -69,7 +79,9 @@ void Recorder::track_figures(const Device& device, const Port& port, const Jobs&
   // A slow device shows the same sample in several snapshots.
   if (std::exchange(track.sampled, port.counters.time) != port.counters.time && port.earlier) {
     part.length = port.counters.time - port.earlier->time;
-    part.levels = read_levels(PortCounters(port));
+    const PortCounters counters(port);
+    part.levels = read_levels(counters);
+    track_drops(device, port, counters, track);
   }
   track.period.add(part);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analyze/counters.hpp"
 #include "analyze/history/merge.hpp"
 #include "model/snapshot.hpp"
 
@@ -38,6 +39,9 @@ class Recorder {
 
   DeviceTrack& track_device(const Device& device);
   void track_changes(const Device& device, const Port& port, PortTrack& track);
+  // Before track_changes, since it needs the state at the sample before.
+  void track_drops(const Device& device, const Port& port, const PortCounters& counters,
+                   const PortTrack& track);
   void track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track);
   void track_departures(const Snapshot& snapshot);
   void track_jobs();

@@ -52,6 +52,16 @@ class Recording : public testing::Test {
   Recorder recorder;
 };
 
+TEST_F(Recording, NotesTheDropsThatNoSampleSaw) {
+  port().counters.counters = {{"counters/link_downed", std::uint64_t{0}}};
+  pass(1s, {3});
+  EXPECT_EQ(changes(),
+            std::vector<std::string>{"port 3: the link went down and came back between two samples"});
+  port().state = PortState::down;
+  pass(1s, {1});
+  EXPECT_EQ(changes(), std::vector<std::string>{"port down: was active"});
+}
+
 TEST_F(Recording, WeighsIntervalsByTheirLengthAndKeepsThePeak) {
   pass(1s, {1000, 40, 500'000, 3, 5});
   pass(3s);
