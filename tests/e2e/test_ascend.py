@@ -12,7 +12,7 @@ from support.hang import hung
 from support.processes import NOBODY, run
 from support.waiting import wait_until
 
-SETTINGS = ["-speed", "-ip", "-net_health", "-mac", "-mtu", "-udp", "-dcqcn", "-pfc", "-optical"]
+SETTINGS = ["-net_health", "-speed", "-ip", "-mac", "-mtu", "-udp", "-dcqcn", "-pfc", "-optical"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 

@@ -54,7 +54,6 @@ Result<> Chip::read_cycle(const Tools& tools, Parts parts, MonoTime now) {
   read_sample(tools, parts, run);
   publish(run);
   if (has(parts, Parts::configuration)) read_settings(tools, run, now);
-  publish(run);
   if (has(parts, Parts::firmware) && !hung_) card_->read_if_due(tools, options_.timeout, now);
 
   const Port& port = readings_.port;
@@ -100,6 +99,7 @@ void Chip::read_settings(const Tools& tools, CallRun& run, MonoTime now) {
     if (!passing) due_[i] = now + kSettingsPeriod;
     // Together, so that a change of both never shows as a mismatch.
     if (query.option == "-ip") read_boot_address();
+    publish(run);
   }
 }
 

@@ -226,9 +226,10 @@ constexpr std::array kQueries{
     Query{"-stat", "", QueryKind::sample, read_statistics},
     Query{"-link_stat", "", QueryKind::sample, read_link_history},
     Query{"-hw_stats", "", QueryKind::objects, read_objects},
+    // Verdicts come first, since `check --format npd` may not have the time for all.
+    Query{"-net_health", "", QueryKind::setting, read_net_health, true},
     Query{"-speed", "", QueryKind::setting, read_speed, true},
     Query{"-ip", "", QueryKind::setting, read_address},
-    Query{"-net_health", "", QueryKind::setting, read_net_health, true},
     Query{"-mac", "", QueryKind::setting, read_mac},
     Query{"-mtu", "", QueryKind::setting, read_mtu},
     Query{"-udp", "", QueryKind::setting, read_udp},

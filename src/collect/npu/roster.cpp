@@ -1,8 +1,11 @@
 #include "collect/npu/roster.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "collect/npu/host_files.hpp"
 
 namespace verbena::npu {
@@ -20,6 +23,16 @@ constexpr Duration kMostTickJitter = std::chrono::milliseconds(500);
 Duration job_timeout(Duration call_timeout, std::size_t calls) {
   constexpr Duration kLongestCall = std::chrono::hours(24);
   return std::min(call_timeout, kLongestCall) * 2 * static_cast<int>(calls) + std::chrono::seconds(1);
+}
+
+// The driver makes a node for each chip, also for one that no longer answers npu-smi.
+std::optional<Error> omitted_chips(const Listing& listing, const std::vector<std::string>& nodes) {
+  const auto chips = static_cast<std::size_t>(std::ranges::count_if(nodes, [](const std::string& node) {
+    return parse_uint(std::string_view(node).substr(std::string_view("davinci").size())).has_value();
+  }));
+  if (chips <= listing.chips.size()) return std::nullopt;
+  return Error{Cause::failed,
+               fmt::format("/dev has nodes for {} chips, but npu-smi lists {}", chips, listing.chips.size())};
 }
 
 }  // namespace
@@ -186,6 +199,9 @@ void Roster::settle(const Listing& listing, const Submit& submit) {
   listing_failed_ = listing.doubt.has_value();
   ever_whole_ = ever_whole_ || !listing_failed_;
   doubt_ = ever_whole_ ? std::nullopt : listing.doubt;
+  // The agent has an alarm for a chip that goes, which a doubt would hold back.
+  if (!doubt_ && !options_.repeated && options_.filter == DeviceFilter())
+    doubt_ = omitted_chips(listing, device_nodes_);
   const auto is_used = [](const ListedChip& chip) { return !chip.pids.empty(); };
   if (has(wanted_, Parts::configuration) && std::ranges::any_of(listing.chips, is_used))
     start_environments(submit);

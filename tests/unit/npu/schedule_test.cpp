@@ -78,9 +78,9 @@ TEST_F(NpuSchedule, AChangeOfTheLinkRenewsSpeedAndHealth) {
   answer("-link_stat", "link up count : 1");
   cycle_at(0min);
   answer("-link_stat", "link up count : 2");
-  EXPECT_THAT(cycle_at(1min), ElementsAre("-speed", "-net_health"));
+  EXPECT_THAT(cycle_at(1min), ElementsAre("-net_health", "-speed"));
   answer("-link", "link status: DOWN");
-  EXPECT_THAT(cycle_at(2min), ElementsAre("-speed", "-net_health"));
+  EXPECT_THAT(cycle_at(2min), ElementsAre("-net_health", "-speed"));
   EXPECT_THAT(cycle_at(3min), ElementsAre());
 }
 
