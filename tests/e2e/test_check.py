@@ -270,7 +270,7 @@ def test_a_gpu_that_cannot_be_read_does_not_pass(verbena, make_root):
 
 def test_an_unreadable_arp_ignore_is_not_taken_for_0(verbena, make_root):
     root = make_root(sysfs.node(1, roce=True) | {"proc/sys/net/ipv4/conf/eth0/arp_ignore": "nonsense"})
-    network = json.loads(verbena("snapshot", "--root", root).stdout)["caller"]["network"]
+    network = json.loads(verbena("snapshot", "--root", root, "-o", "-").stdout)["caller"]["network"]
     assert "eth0/arp_ignore" in network["arp_ignore"]["reason"]
 
 
@@ -285,6 +285,21 @@ def test_npus(verbena, make_root, tmp_path):
     assert set(failed(verbena.json("check", "--root", root, *npus.options, status=1))) == faults
 
 
+def test_a_slow_call_does_not_keep_npd_from_the_verdicts_before_it(verbena, make_root, tmp_path):
+    npus = Ascend(tmp_path / "npu", cards=[1])
+    npus.answer(1, "-net_health", "net health status: Fault\n")
+    npus.fault((1, "-optical"), HANG)
+    options = ("--root", make_root(sysfs.node(0)), *npus.options, "--format", "npd", "--timeout", "1m")
+    wait_until(lambda: "npu.health" in verbena("check", *options, status=None).stdout, "the fault to show")
+
+
+def test_a_chip_that_npu_smi_omits_is_missed(verbena, make_root, tmp_path):
+    npus = Ascend(tmp_path / "npu", cards=[1, 5])
+    nodes = {f"dev/davinci{name}": "" for name in (1, 2, 5, "_manager")}
+    document = verbena.json("check", "--root", make_root(sysfs.node(0) | nodes), *npus.options, status=3)
+    assert "3 chips, but npu-smi lists 2" in amiss(document)["port.state", "npu"]["observed"]
+
+
 def test_flaps_in_the_agents_history_fail(verbena, spawn, make_root, tmp_path):
     root, state = make_root(sysfs.node(2)), tmp_path / "state"
     options = ("check", "--root", root, "--history", "1h", "--state-dir", state)
@@ -296,6 +311,11 @@ def test_flaps_in_the_agents_history_fail(verbena, spawn, make_root, tmp_path):
 
     def settled():
         document = verbena.json(*options, status=None)
-        return ("port.errors", "mlx5_0/1") in with_status(document, "pass") and failed(document)
+        return ("port.errors", "mlx5_0/1") in with_status(document, "warn") and failed(document) and amiss(document)
 
-    assert "2 times" in wait_until(settled, "the flaps to show")["port.errors", "mlx5_1/1"]["observed"]
+    found = wait_until(settled, "the flaps to show")
+    assert "2 times" in found["port.errors", "mlx5_1/1"]["observed"]
+    assert "the history holds only" in found["port.errors", "mlx5_0/1"]["observed"]
+    sysfs.write_tree(root, {port_path("mlx5_0", "counters/link_downed"): 5})
+    unseen = wait_until(lambda: failed(verbena.json(*options, status=1)).get(("port.errors", "mlx5_0/1")), "the drops")
+    assert "5 times" in unseen["observed"]

@@ -141,3 +141,22 @@ def test_text_from_a_file_stays_text_in_a_shell(verbena, make_root, tmp_path, sh
     assert exports.replace("\n", "").isprintable()
     assert evaluated(exports, shell, cwd=tmp_path)["HCA_ABRV"] == text
     assert not (tmp_path / "made").exists()
+
+
+def test_env_tells_of_a_rail_that_it_could_not_read(verbena, make_root):
+    root = make_root(sysfs.node(2) | {port_path("mlx5_0", "state"): "nonsense"})
+    done = verbena("env", "--root", root, "--for", "nccl", "--all-rails")
+    assert evaluated(done.stdout)["NCCL_IB_HCA"] == "=mlx5_1:1"
+    assert "mlx5_0/1" in done.stderr
+
+
+def test_env_forces_no_link_local_gid_on_a_library(verbena, make_root):
+    unused = {port_path("mlx5_0", f"gids/{index}"): ":".join(["0000"] * 8) for index in (2, 3)}
+    done = verbena("env", "--root", make_root(sysfs.node(1, roce=True) | unused), "--for", "nccl")
+    assert "NCCL_IB_GID_INDEX" not in evaluated(done.stdout)
+    assert "no routable" in done.stderr
+
+
+def test_inventory_tells_of_a_rate_that_it_leaves_out(verbena, make_root):
+    root = make_root(sysfs.node(1) | {port_path("mlx5_0", "rate"): "0 GB/sec"})
+    assert "mlx5_0/1 gives no rate" in verbena("inventory", "--root", root).stderr

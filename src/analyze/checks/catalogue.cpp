@@ -28,8 +28,8 @@ std::span<const CatalogueEntry> catalogue() {
       {{"port.errors", snapshot, "Error counters stand still", "Flaps and retries",
         "Fails when the link drops, or link or PCIe errors rise, during `--window`. Other errors, and a "
         "counter at "
-        "its maximum, warn. With `--history`, two drops in the agent's record fail, and one drop or any "
-        "error warns."},
+        "its maximum, warn. With `--history`, two drops in the agent's record fail, and one drop, any "
+        "error, or a record of under half that time warns."},
        port_errors},
       {{"port.mtu", snapshot, "The MTU is large, and agrees with netdev, inventory and peer",
         "Length errors, or a silent hang",
@@ -130,7 +130,7 @@ std::span<const CatalogueEntry> catalogue() {
         "MACs, GUIDs and addresses are not compared when `full_hostname` names another host."},
        inventory_match},
       {{"npu.link", snapshot, "Each NPU's port is up", "One chip is unreachable",
-        "Fails when hccn_tool reports the link down, or slower than the inventory's rate."},
+        "Fails when hccn_tool reports the link down."},
        npu_link,
        true},
       {{"npu.health", snapshot, "Each NPU is healthy", "One chip is unreachable",

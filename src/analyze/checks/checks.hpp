@@ -38,6 +38,7 @@ struct RecentTrouble {
   struct Counts {
     unsigned link_drops = 0;
     double errors = 0;
+    Duration recorded{};
   };
   Duration span{};
   std::map<std::string, Counts> ports;

@@ -30,6 +30,7 @@ struct ErrorTally {
   std::vector<std::string> saturated;
   bool hardware = false;
   bool compared = false;
+  unsigned not_offered = 0;  // counters that are there, but that the hardware does not fill
   std::optional<Error> unread;
 };
 
@@ -42,8 +43,10 @@ ErrorTally tally_errors(const CounterSample& now, const CounterSample* earlier) 
     if (trend.saturated) tally.saturated.push_back(trend.label());
     if (earlier != nullptr && !trend.saturated && trend.change.failed()) tally.unread = trend.change.error();
     tally.compared = tally.compared || trend.change.known();
-    if (!trend.change || *trend.change == 0) continue;
-    tally.risen.push_back(fmt::format("{} +{}", trend.label(), *trend.change));
+    if (!trend.total && trend.total.error().cause == Cause::unsupported) ++tally.not_offered;
+    const std::uint64_t rise = least_rise(trend, earlier);
+    if (rise == 0) continue;
+    tally.risen.push_back(fmt::format("{} +{}{}", trend.label(), rise, trend.saturated ? " or more" : ""));
     tally.hardware = tally.hardware || is_hardware_fault(trend.counter->name);
   }
   return tally;
@@ -68,7 +71,11 @@ Outcome judge_samples(const CounterSample& now, const CounterSample* earlier) {
   if (tally.unread && earlier != nullptr) return unread(*tally.unread, "every error counter", kNoNewErrors);
   if (earlier == nullptr) return skipped("one sample only; --window takes two");
   if (!tally.compared) return skipped("the port has no error counters");
-  return passed("none in " + window_text(now, *earlier), kNoNewErrors);
+  const std::string proviso =
+      tally.not_offered == 0
+          ? ""
+          : fmt::format(", but the port does not fill {} of its counters", tally.not_offered);
+  return passed("none in " + window_text(now, *earlier) + proviso, kNoNewErrors);
 }
 
 Outcome no_history(std::string why) {
@@ -85,7 +92,7 @@ Outcome with_history(Outcome outcome, const Reading<RecentTrouble>& history, con
   if (found == history->ports.end()) {
     return no_history("the history has nothing on it" + span);
   }
-  const auto [drops, errors] = found->second;
+  const auto [drops, errors, recorded] = found->second;
   if (drops > 1)
     return failed(fmt::format("the link went down {} times{}", drops, span), kNoNewErrors, kCableRemedy);
   if (drops == 1 || errors >= 0.5) {
@@ -93,8 +100,16 @@ Outcome with_history(Outcome outcome, const Reading<RecentTrouble>& history, con
         drops == 1 ? "the link went down once" + span : fmt::format("{:.0f} errors{}", errors, span),
         kNoNewErrors, "See when with `verbena history`.");
   }
-  const bool clean = outcome.status == CheckStatus::pass || outcome.status == CheckStatus::skip;
-  return clean ? passed("none" + span, kNoNewErrors) : std::move(outcome);
+  if (outcome.status != CheckStatus::pass && outcome.status != CheckStatus::skip) return outcome;
+  if (recorded >= history->span / 2) return passed("none" + span, kNoNewErrors);
+  return warned(fmt::format("none{}, of which the history holds only {}", span,
+                            format_duration(std::chrono::ceil<std::chrono::seconds>(recorded))),
+                kNoNewErrors, "Keep the agent running, or give a shorter --history.");
+}
+
+bool has_dropped(const Port& port) {
+  const Reading<std::uint64_t> drops = PortCounters(port).get("link_downed").change;
+  return drops && *drops > 0;
 }
 
 Outcome judge_soak_errors(const SoakTrial& soak) {
@@ -108,16 +123,15 @@ Outcome judge_soak_errors(const SoakTrial& soak) {
 }  // namespace
 
 void port_errors(const Scope& scope, Report& report) {
-  const auto judge = [&](const Device& device, const Port& port) {
-    const std::string name = port_name(device, port);
+  const auto judge = [&](const PortView& view) {
+    const Port& port = view.port;
     const Outcome outcome = judge_samples(port.counters, port.earlier ? &*port.earlier : nullptr);
-    report.add(name, with_history(outcome, scope.settings.history, name), device.name);
+    report.add(view, with_history(outcome, scope.settings.history, view.name));
   };
-  for (const PortView* view : scope.in_use) judge(view->device, view->port);
-  for (const Device* npu : scope.npus) {
-    for (const Port& port : npu->ports) {
-      if (port.state.is(PortState::active)) judge(*npu, port);
-    }
+  for (const PortView* view : scope.active_with_npus()) judge(*view);
+  // Such a port was in use when the window began, however unused it looks now.
+  for (const PortView& view : scope.ports) {
+    if (scope.wants(view) && !view.port.state.is(PortState::active) && has_dropped(view.port)) judge(view);
   }
   report.if_empty("no active port");
 }

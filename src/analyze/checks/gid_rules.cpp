@@ -19,9 +19,17 @@ std::string address_remedy(const Port& port) {
   return fmt::format("Give the port an address: `ip address add ADDRESS/PREFIX dev {}`.", netdev);
 }
 
+// The reason why an entry whose name starts so ("gids[3]", or any with "gids[") could not be read.
+const Error* unread_entry(const Port& port, const std::string& start) {
+  const auto found = std::ranges::find_if(
+      port.attributes, [&](const Attribute& entry) { return entry.name.starts_with(start) && !entry.value; });
+  return found == port.attributes.end() ? nullptr : &found->value.error();
+}
+
 Outcome judge_gid_table(const Port& port) {
   if (!port.gids) return unread(port.gids.error(), "GIDs", kRoutableGid);
   if (const Gid* best = best_gid(port)) return passed(describe_gid(*best), kRoutableGid);
+  if (const Error* reason = unread_entry(port, "gids[")) return undecided(*reason, kRoutableGid);
   bool has_v1 = false;
   for (const Gid& gid : *port.gids) {
     if (gid.is_link_local()) continue;
@@ -45,6 +53,8 @@ std::string index_remedy(const JobSetting& setting, const Port& port) {
 Outcome judge_gid_index(const JobSetting& setting, std::uint64_t index, const PortView& view) {
   const Port& port = view.port;
   if (!port.gids) return unread(port.gids.error(), "GIDs", kRoutableGid);
+  if (const Error* reason = unread_entry(port, fmt::format("gids[{}]", index)))
+    return undecided(*reason, kRoutableGid);
   const std::string given = fmt::format("{}={}", setting.name, index);
   const auto gid = std::ranges::find(*port.gids, index, &Gid::index);
   if (!view.is_roce()) {
@@ -68,6 +78,7 @@ Outcome judge_gid_index(const JobSetting& setting, std::uint64_t index, const Po
 
 void gid_usable(const Scope& scope, Report& report) {
   for (const PortView* view : scope.in_use) {
+    report.if_link_layer_unread(*view);
     if (view->is_roce()) report.add(*view, judge_gid_table(view->port));
   }
   report.if_empty("no active RoCE port");
@@ -84,7 +95,8 @@ void gid_index(const Scope& scope, Report& report) {
       continue;
     }
     for (const PortView* view : scope.in_use) {
-      if (scope.library_uses(variable, *view)) report.add(*view, judge_gid_index(*setting, *index, *view));
+      if (!scope.library_uses(variable, *view) || report.if_link_layer_unread(*view)) continue;
+      report.add(*view, judge_gid_index(*setting, *index, *view));
     }
   }
   report.if_empty("no GID index is set for an active port");

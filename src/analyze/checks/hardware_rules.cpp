@@ -18,6 +18,13 @@ bool is_real_link(const PciLink& link) {
          *link.width <= 32 && *link.max_width > 0 && *link.max_width <= 32;
 }
 
+Error why_no_link(const PciLink& link) {
+  for (const auto* speed : {&link.speed_gts, &link.max_speed_gts}) {
+    if (speed->failed()) return speed->error();
+  }
+  return (link.width.failed() ? link.width : link.max_width).error();
+}
+
 std::string describe_link(double speed_gts, unsigned width) {
   return fmt::format("{} GT/s x{}", speed_gts, width);
 }
@@ -55,8 +62,7 @@ double fastest_port_gbps(const Device& device) {
 
 Outcome judge_pci(const Device& device) {
   const PciLink& own = device.pci->link;
-  if (!is_real_link(own))
-    return unread(own.width ? own.speed_gts.error() : own.width.error(), "the link", kFullLink);
+  if (!is_real_link(own)) return unread(why_no_link(own), "the link", kFullLink);
   const std::vector<PciLink> links = links_to_root(*device.pci);
   for (const PciLink& link : links) {
     if (*link.speed_gts >= *link.max_speed_gts && *link.width >= *link.max_width) continue;
@@ -121,10 +127,10 @@ void report_firmware(const Scope& scope, const Device& device, Report& report) {
 }  // namespace
 
 void pci_link(const Scope& scope, Report& report) {
-  for (const DeviceView* view : scope.devices) {
+  const Device* last = nullptr;
+  for (const PortView* view : scope.active_with_npus()) {
     const Device& device = view->device;
-    const auto is_its = [&](const PortView* port) { return &port->device == &device; };
-    if (std::ranges::none_of(scope.in_use, is_its)) continue;
+    if (std::exchange(last, &device) == &device) continue;
     if (device.pci.failed()) report.add(device, undecided(device.pci.error(), kFullLink));
     if (device.pci && !device.is_virtual_function()) report.add(device, judge_pci(device));
   }
@@ -133,7 +139,7 @@ void pci_link(const Scope& scope, Report& report) {
 
 void firmware_match(const Scope& scope, Report& report) {
   for (const DeviceView* view : scope.devices) report_firmware(scope, view->device, report);
-  for (const Device* npu : scope.npus) report_firmware(scope, *npu, report);
+  for (const DeviceView& npu : scope.npus) report_firmware(scope, npu.device, report);
   report.if_empty("no device gives a firmware version");
 }
 

@@ -45,8 +45,9 @@ class Differences {
   std::vector<std::string> remedies_;
 };
 
-void compare_network(const Port& port, const InventoryNetwork& network, bool own_host,
+void compare_network(const PortView& view, const InventoryNetwork& network, bool own_host,
                      Differences& differences) {
+  const Port& port = view.port;
   if (port.netdev.failed()) return differences.cannot_read(port.netdev.error());
   std::vector<const Netdev*> netdevs = netdevs_of(port);
   if (netdevs.empty()) return;
@@ -65,7 +66,10 @@ void compare_network(const Port& port, const InventoryNetwork& network, bool own
   }
   differences.add(
       CheckStatus::fail, "no address " + network.address, "address " + network.address,
-      fmt::format("Run `ip address add {}/PREFIX dev {}`.", network.address, netdevs.front()->name));
+      view.device.in_kernel
+          ? fmt::format("Run `ip address add {}/PREFIX dev {}`.", network.address, netdevs.front()->name)
+          : fmt::format("Run `hccn_tool -i {} -ip -s address {} netmask NETMASK`.", chip_id(view.device),
+                        network.address));
 }
 
 Outcome judge_entry(const PortView& view, bool own_host) {
@@ -88,7 +92,7 @@ Outcome judge_entry(const PortView& view, bool own_host) {
     differences.compare("GUID", view.port.guid, entry.guid, CheckStatus::warn, kReplaced);
   }
   for (const InventoryNetwork& network : entry.networks)
-    compare_network(view.port, network, own_host, differences);
+    compare_network(view, network, own_host, differences);
   return differences.outcome();
 }
 
@@ -97,8 +101,10 @@ Outcome judge_entry(const PortView& view, bool own_host) {
 void inventory_match(const Scope& scope, Report& report) {
   if (scope.settings.inventory == nullptr) return report.if_empty("no inventory was given");
   const bool own_host = describes_host(*scope.settings.inventory, scope.snapshot.host);
-  for (const PortView& view : scope.ports) {
-    if (view.expected != nullptr) report.add(view, judge_entry(view, own_host));
+  for (const auto* views : {&scope.ports, &scope.npu_ports}) {
+    for (const PortView& view : *views) {
+      if (view.expected != nullptr) report.add(view, judge_entry(view, own_host));
+    }
   }
   report.if_empty("no port of the inventory is present");
 }

@@ -134,12 +134,14 @@ std::vector<std::pair<std::string, std::string>> lab_variables(const Choice& cho
           {"RDMA_GID_INDEX", choice.gid != nullptr ? std::to_string(choice.gid->index) : ""}};
 }
 
-// NCCL and UCX take one index for all ports, and need none on InfiniBand.
+// NCCL and UCX take one index for all ports, and need none on InfiniBand. A link-local one is not forced on
+// them.
 std::optional<unsigned> common_gid_index(const std::vector<Choice>& rails,
                                          std::vector<std::string>& warnings) {
   std::optional<unsigned> index;
   for (const Choice& rail : rails) {
     if (!rail.is_roce() || rail.gid == nullptr) continue;
+    if (rail.gid->is_link_local()) return {};
     if (index && *index != rail.gid->index) {
       warnings.emplace_back("the ports need different GID indexes, so the library is left to choose");
       return {};

@@ -128,8 +128,8 @@ void port_subnet_manager(const Scope& scope, Report& report) {
   constexpr const char* kExpected = "a subnet manager";
   for (const PortView& view : scope.ports) {
     const Port& port = view.port;
-    if (!view.is_infiniband() || !port.state || *port.state == PortState::down) continue;
-    if (scope.settings.inventory != nullptr && view.expected == nullptr && view.named_by.empty()) continue;
+    if (!port.state || *port.state == PortState::down || !scope.wants(view)) continue;
+    if (report.if_link_layer_unread(view) || !view.is_infiniband()) continue;
     if (!port.sm_lid) {
       report.add(view, unread(port.sm_lid.error(), "sm_lid", kExpected));
     } else if (*port.sm_lid == 0) {

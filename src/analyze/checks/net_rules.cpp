@@ -185,7 +185,7 @@ void net_subnets(const Scope& scope, Report& report) {
 void net_lossless(const Scope& scope, Report& report) {
   const auto& all = scope.caller.qos;
   for (const PortView* view : scope.in_use) {
-    if (!view->is_roce()) continue;
+    if (report.if_link_layer_unread(*view) || !view->is_roce()) continue;
     for (const std::string& netdev : physical_netdevs(view->port)) {
       const Reading<NetdevQos> qos = !all ? all.error() : all->contains(netdev) ? all->at(netdev) : Error{};
       if (qos.failed()) report.add(*view, undecided(qos.error(), "a priority with PFC"));

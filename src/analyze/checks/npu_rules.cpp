@@ -12,10 +12,7 @@ Reading<std::string> attribute_value(const std::vector<Attribute>& attributes, s
   return attribute != nullptr ? attribute->value : Reading<std::string>();
 }
 
-// The physical id, which hccn_tool takes.
-std::string chip_id(const Device& npu) { return npu.name.substr(std::min<std::size_t>(3, npu.name.size())); }
-
-Outcome judge_npu_link(const Scope& scope, const Device& npu, const Port& port) {
+Outcome judge_npu_link(const Device& npu, const Port& port) {
   if (!port.state) return undecided(port.state.error(), "active");
   if (*port.state != PortState::active) {
     return failed(
@@ -23,10 +20,7 @@ Outcome judge_npu_link(const Scope& scope, const Device& npu, const Port& port) 
         fmt::format("Check the cable, the switch port and the optics (`hccn_tool -i {} -optical -g`).",
                     chip_id(npu)));
   }
-  const auto* entry =
-      scope.settings.inventory ? scope.settings.inventory->find_port(npu.name, port.number) : nullptr;
-  return entry != nullptr && entry->rate_gbps ? rate_against_inventory(port, *entry->rate_gbps)
-                                              : passed("active", "active");
+  return passed("active", "active");
 }
 
 Outcome judge_npu_health(const Device& npu) {
@@ -50,9 +44,11 @@ Outcome judge_npu_health(const Device& npu) {
   if (chip.failed() || network.failed())
     return undecided(chip.failed() ? chip.error() : network.error(), kExpected);
   if (!chip && !network) return unread(chip.error(), "the chip's health", kExpected);
-  return passed(fmt::format("{}; network probe: {}", chip ? *chip : "no health given",
-                            network.is("Success") ? "Success" : "not set up"),
-                kExpected);
+  if (!network && network.error().cause == Cause::not_read) {
+    return undecided({Cause::timed_out, "the network probe was not read in time"}, kExpected);
+  }
+  const char* probe = !network ? "not offered" : unprobed ? "not set up" : "Success";
+  return passed(fmt::format("{}; network probe: {}", chip ? *chip : "no health given", probe), kExpected);
 }
 
 Outcome judge_npu_address(const Device& npu, const Port& port) {
@@ -73,24 +69,17 @@ Outcome judge_npu_address(const Device& npu, const Port& port) {
 }  // namespace
 
 void npu_link(const Scope& scope, Report& report) {
-  for (const Device* npu : scope.npus) {
-    for (const Port& port : npu->ports) {
-      report.add(port_name(*npu, port), judge_npu_link(scope, *npu, port), npu->name);
-    }
-  }
+  for (const PortView& view : scope.npu_ports) report.add(view, judge_npu_link(view.device, view.port));
   report.if_empty("no NPU with a port");
 }
 
 void npu_health(const Scope& scope, Report& report) {
-  for (const Device* npu : scope.npus) report.add(*npu, judge_npu_health(*npu));
+  for (const DeviceView& npu : scope.npus) report.add(npu.device, judge_npu_health(npu.device));
   report.if_empty("no NPU");
 }
 
 void npu_address(const Scope& scope, Report& report) {
-  for (const Device* npu : scope.npus) {
-    for (const Port& port : npu->ports)
-      report.add(port_name(*npu, port), judge_npu_address(*npu, port), npu->name);
-  }
+  for (const PortView& view : scope.npu_ports) report.add(view, judge_npu_address(view.device, view.port));
   report.if_empty("no NPU with a port");
 }
 

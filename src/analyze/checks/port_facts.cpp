@@ -17,6 +17,8 @@ Reading<FabricKind> fabric_kind(const Device& device, const Port& port) {
   return Error{Cause::unsupported, "the port names no link layer"};
 }
 
+std::string chip_id(const Device& npu) { return npu.name.substr(std::min<std::size_t>(3, npu.name.size())); }
+
 const Netdev* top_netdev(const Port& port) {
   return port.bond ? &port.bond->netdev : port.netdev ? &*port.netdev : nullptr;
 }

@@ -23,4 +23,7 @@ const Gid* best_gid(const Port& port, std::string_view netdev = {});
 // The same, or else a link-local RoCE v2 entry, which reaches only its own segment.
 const Gid* best_or_local_gid(const Port& port, std::string_view netdev = {});
 
+// An NPU's physical id, which hccn_tool takes.
+std::string chip_id(const Device& npu);
+
 }  // namespace verbena::checks

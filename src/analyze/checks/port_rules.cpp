@@ -32,7 +32,7 @@ Outcome rate_against_rails(const Scope& scope, const PortView& view) {
   if (!rate) return unread(rate.error(), "the rate", "the rate of like ports");
   const PortView* fastest = &view;
   double most = *rate;
-  for (const PortView* other : scope.in_use) {
+  for (const PortView* other : scope.active_with_npus()) {
     const Reading<double> other_rate = rate_of(other->port);
     if (!other_rate || *other_rate <= most || !are_like_rails(view, *other)) continue;
     fastest = other;
@@ -54,11 +54,16 @@ unsigned roce_mtu_within(unsigned netdev_mtu) {
 // Only verbs gives the active MTU; from files it follows from the netdev's.
 Reading<unsigned> mtu_of(const PortView& view) {
   const Netdev* netdev = carrying_netdev(view);
-  if (view.port.active_mtu || netdev == nullptr || !netdev->mtu) return view.port.active_mtu;
-  return roce_mtu_within(*netdev->mtu);
+  if (view.port.active_mtu || netdev == nullptr) return view.port.active_mtu;
+  return netdev->mtu || netdev->mtu.failed() ? netdev->mtu.map(roce_mtu_within) : view.port.active_mtu;
 }
 
 std::string mtu_remedy(const PortView& view, unsigned wanted) {
+  if (!view.device.in_kernel) {
+    return fmt::format(
+        "Run `hccn_tool -i {} -mtu -s size {}`, once the switches and the peers allow as much.",
+        chip_id(view.device), wanted + kRoceHeaderBytes + 8);
+  }
   if (!view.is_roce()) return "Raise the MTU of the switch port, and of the partition in the subnet manager.";
   const Netdev* netdev = carrying_netdev(view);
   return fmt::format("Run `ip link set {} mtu {}`, once the switches and the peers allow as much.",
@@ -138,8 +143,7 @@ Outcome judge_pkey(const Scope& scope, const PortView& view) {
                         other->index, other->key & ~kFullMember));
 }
 
-}  // namespace
-
+// The inventory's rate is a floor.
 Outcome rate_against_inventory(const Port& port, double least_gbps) {
   const std::string expected = fmt::format("{} Gb/s or more", least_gbps);
   const Reading<double> rate = rate_of(port);
@@ -148,8 +152,10 @@ Outcome rate_against_inventory(const Port& port, double least_gbps) {
   return *rate >= least_gbps ? passed(observed, expected) : failed(observed, expected, kRateRemedy);
 }
 
+}  // namespace
+
 void port_rate(const Scope& scope, Report& report) {
-  for (const PortView* view : scope.in_use) {
+  for (const PortView* view : scope.active_with_npus()) {
     const bool stated = view->expected != nullptr && view->expected->rate_gbps;
     report.add(*view, stated ? rate_against_inventory(view->port, *view->expected->rate_gbps)
                              : rate_against_rails(scope, *view));
@@ -158,12 +164,13 @@ void port_rate(const Scope& scope, Report& report) {
 }
 
 void port_mtu(const Scope& scope, Report& report) {
-  for (const PortView* view : scope.in_use) report.add(*view, judge_mtu(scope, *view));
+  for (const PortView* view : scope.active_with_npus()) report.add(*view, judge_mtu(scope, *view));
   report.if_empty("no active port");
 }
 
 void port_pkey(const Scope& scope, Report& report) {
   for (const PortView* view : scope.in_use) {
+    report.if_link_layer_unread(*view);
     if (view->is_infiniband()) report.add(*view, judge_pkey(scope, *view));
   }
   report.if_empty("no active InfiniBand port");

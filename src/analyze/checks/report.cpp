@@ -60,6 +60,12 @@ void Report::add(std::string subject, Outcome outcome, std::string device) {
                        .required = outcome.required});
 }
 
+bool Report::if_link_layer_unread(const PortView& view) {
+  const Reading<LinkLayer>& layer = view.port.link_layer;
+  if (layer.failed()) add(view, undecided(layer.error(), "a known link layer"));
+  return layer.failed();
+}
+
 void Report::if_empty(std::string why) {
   if (empty_) add(kNode, skipped(std::move(why)));
 }

@@ -39,6 +39,8 @@ class Report {
   void add(std::string subject, Outcome outcome, std::string device = {});
   void add(const PortView& view, Outcome outcome) { add(view.name, std::move(outcome), view.device.name); }
   void add(const Device& device, Outcome outcome) { add(device.name, std::move(outcome), device.name); }
+  // For a check of one link layer: true, and the port is unknown, if it cannot be told whether it applies.
+  bool if_link_layer_unread(const PortView& view);
   // Skips the check, if it has found nothing to judge.
   void if_empty(std::string why);
 

@@ -22,7 +22,4 @@ Rule gpu_peermem, gpu_acs, gpu_iommu;                             // gpu_rules.c
 Rule npu_link, npu_health, npu_address;                           // npu_rules.cpp
 Rule verbs_loopback, net_self, peer_reach, peer_rdma, soak_rate;  // traffic_rules.cpp
 
-// A rate against the inventory's, which is a floor.
-Outcome rate_against_inventory(const Port& port, double least_gbps);
-
 }  // namespace verbena::checks

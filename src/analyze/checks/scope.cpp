@@ -24,23 +24,31 @@ Scope::Scope(const Snapshot& of_snapshot, const CheckSettings& with_settings)
     : snapshot(of_snapshot), settings(with_settings), caller(caller_of(of_snapshot)) {
   if (caller.process) lists = device_lists(*caller.process);
   for (const Device& device : snapshot.devices) {
-    if (!device.in_kernel) {
-      npus.push_back(&device);
-      continue;
-    }
     const auto* expected = settings.inventory ? settings.inventory->find_adapter(device.name) : nullptr;
-    all_devices.push_back({device, expected, node_access(caller, device)});
+    (device.in_kernel ? all_devices : npus).push_back({device, expected, node_access(caller, device)});
   }
   find_withheld();
   for (const DeviceView& view : all_devices) {
     if (view.withheld && view.expected == nullptr) continue;
     devices.push_back(&view);
-    add_ports(view);
+    add_ports(view, ports);
   }
+  for (const DeviceView& view : npus) add_ports(view, npu_ports);
   for (const PortView& view : ports) {
-    const bool wanted = !settings.inventory || view.expected != nullptr || !view.named_by.empty();
-    if (wanted && view.port.state.is(PortState::active)) in_use.push_back(&view);
+    if (wants(view) && view.port.state.is(PortState::active)) in_use.push_back(&view);
   }
+}
+
+bool Scope::wants(const PortView& view) const {
+  return settings.inventory == nullptr || view.expected != nullptr || !view.named_by.empty();
+}
+
+std::vector<const PortView*> Scope::active_with_npus() const {
+  std::vector<const PortView*> active = in_use;
+  for (const PortView& view : npu_ports) {
+    if (view.port.state.is(PortState::active)) active.push_back(&view);
+  }
+  return active;
 }
 
 // sysfs shows every NIC even to a container or a user that was given only some. Root on the host itself is
@@ -59,7 +67,7 @@ void Scope::find_withheld() {
   }
 }
 
-void Scope::add_ports(const DeviceView& owner) {
+void Scope::add_ports(const DeviceView& owner, std::vector<PortView>& views) const {
   const Device& device = owner.device;
   for (const Port& port : device.ports) {
     PortView view{device, port, owner, port_name(device, port)};
@@ -68,7 +76,7 @@ void Scope::add_ports(const DeviceView& owner) {
       const auto* entry = list.naming(device.name, port.number);
       if (entry != nullptr && (entry->port || device.ports.size() == 1)) view.named_by = list.variable;
     }
-    ports.push_back(std::move(view));
+    views.push_back(std::move(view));
   }
 }
 

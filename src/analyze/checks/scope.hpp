@@ -44,6 +44,11 @@ class Scope {
   // The library that owns `variable` would use the port.
   bool library_uses(std::string_view variable, const PortView& view) const;
 
+  // There is no inventory, or it or the job asks for the port.
+  bool wants(const PortView& view) const;
+  // `in_use`, and the active ports of NPUs: for the checks that need no verbs.
+  std::vector<const PortView*> active_with_npus() const;
+
   // The job lists its ports, and neither that list nor the user asks for this port ("mlx5_0/1") or device.
   bool is_beside_job(const std::string& subject) const;
 
@@ -55,11 +60,12 @@ class Scope {
   std::vector<const DeviceView*> devices;  // those that are granted, named or in the inventory
   std::vector<PortView> ports;             // of `devices`
   std::vector<const PortView*> in_use;     // the active ones, less those that an inventory leaves out
-  std::vector<const Device*> npus;
+  std::vector<DeviceView> npus;
+  std::vector<PortView> npu_ports;
 
  private:
   void find_withheld();
-  void add_ports(const DeviceView& owner);
+  void add_ports(const DeviceView& owner, std::vector<PortView>& views) const;
 };
 
 // As its library reads it: NCCL also takes 0x68 and 0150. None for a negative number or other text.

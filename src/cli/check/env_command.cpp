@@ -30,6 +30,10 @@ Result<int> run_env(const Arguments& arguments) {
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, Parts::devices | Parts::caller));
   for (const Device& device : snapshot.devices) {
     if (device.failure) print_message(device.failure->within(device.name).text());
+    for (const Port& port : device.ports) {
+      if (!device.failure && !port.state)
+        print_message(port.state.error().within(port_name(device, port)).text());
+    }
   }
   if (!inventory) inventory = checks::survey_granted(snapshot);
   VERBENA_ASSIGN(const JobEnvironment environment, job_environment(snapshot, *inventory, request));

@@ -32,6 +32,16 @@ void tell_of_inactive_ports(const Snapshot& snapshot) {
   }
 }
 
+void tell_of_missing_rates(const Inventory& inventory) {
+  for (const InventoryAdapter& adapter : inventory.adapters) {
+    for (const InventoryPort& port : adapter.ports) {
+      if (port.rate_gbps) continue;
+      print_message(port.device + "/" + std::to_string(port.number) +
+                    " gives no rate, so none will be required");
+    }
+  }
+}
+
 Result<int> run_inventory(const Arguments& arguments) {
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, Parts::devices));
   if (const auto whole = check_wholly_read(snapshot); !whole) {
@@ -41,6 +51,7 @@ Result<int> run_inventory(const Arguments& arguments) {
   const Inventory inventory = checks::survey(snapshot);
   if (inventory.adapters.empty()) return fail(Cause::failed, "this node has no active RDMA port");
   tell_of_inactive_ports(snapshot);
+  tell_of_missing_rates(inventory);
   const std::string text =
       encode_inventory(arguments.has("--portable") ? checks::made_portable(inventory) : inventory);
   if (const std::string path = arguments.text("--output").value_or("-"); path != "-") {

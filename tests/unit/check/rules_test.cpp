@@ -29,6 +29,14 @@ void switch_off(Port& port) {
   port.netdev->up = false;
 }
 
+// With no address it then looks unused.
+void drop_link(Port& port) {
+  lose_link(port);
+  port.netdev->addresses->clear();
+  port.earlier->counters = {{"counters/link_downed", std::uint64_t{0}}};
+  port.counters.counters = {{"counters/link_downed", std::uint64_t{1}}};
+}
+
 void share_subnet(N& n, std::size_t index = 1) {
   n.roce(index).netdev->addresses->front().address = "198.51.100.9";
 }
@@ -68,6 +76,8 @@ const RuleCase kRuleCases[] = {
     {"old errors", [](N& n) { n.roce(0).counters = counter_sample(2, 5); n.roce(0).earlier = counter_sample(1, 5); }, ""},
     {"discards rise", [](N& n) { n.roce(0).counters = counter_sample(2, 0, 5); }, "warn port.errors mlx5_0/1"},
     {"saturated", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); n.roce(0).earlier.reset(); }, "warn port.errors mlx5_0/1", "perfquery"},
+    {"burst to saturation", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); }, "fail port.errors mlx5_0/1", "cable"},
+    {"drop in the window", [](N& n) { drop_link(n.infiniband()); }, "fail port.errors mlx5_2/1"},
     {"unreadable counter", [](N& n) { n.roce(0).counters.counters.edit()[0].value = hang(); }, "unknown port.errors mlx5_0/1"},
     {"flaps in the history", [](N& n) { n.settings.history = RecentTrouble{{}, {{"mlx5_0/1", {2}}, {"mlx5_1/1", {1}}, {"mlx5_2/1", {0, 3}}, {"mlx5_3/1", {}}}}; },
      "fail port.errors mlx5_0/1; warn port.errors mlx5_1/1; warn port.errors mlx5_2/1; unknown port.errors npu5/1"},
@@ -169,6 +179,12 @@ const RuleCase kRuleCases[] = {
     {"IOMMU translates", [](N& n) { n.caller.gpu->gpus[0].iommu = text("DMA-FQ"); }, "fail gpu.iommu 0000:80:00.0", "iommu=pt"},
     {"no GPU", [](N& n) { n.caller.gpu = GpuSetup{.switch_ports = {{"0000:7f:00.0", 0x1dU}}}; }, ""},
 
+    {"unreadable link layer", [](N& n) { n.infiniband().link_layer = hang(); },
+     "unknown port.subnet_manager mlx5_2/1; unknown port.pkey mlx5_2/1; unknown gid.usable mlx5_2/1; unknown net.lossless mlx5_2/1"},
+    {"unreadable GID", [](N& n) { n.set("NCCL_IB_HCA", "mlx5_1"); n.set("NCCL_IB_GID_INDEX", "3"); n.roce(1).gids->pop_back(); n.roce(1).attributes = {{"gids[3]", hang()}}; },
+     "unknown gid.usable mlx5_1/1; unknown gid.index mlx5_1/1"},
+    {"unreadable widest link", [](N& n) { n.device(1).pci->link.max_width = hang(); }, "unknown pci.link mlx5_1"},
+
     {"odd firmware", [](N& n) { n.device(1).firmware = text("28.42.1000"); }, "warn firmware.match mlx5_1"},
     {"other firmware than expected", [](N& n) { n.expect_all().firmware = "28.43.*"; }, "fail firmware.match mlx5_0"},
     {"other driver", [](N& n) { n.expect_all().driver = "bnxt"; }, "fail inventory.match mlx5_0/1"},
@@ -179,6 +195,11 @@ const RuleCase kRuleCases[] = {
     {"other MAC", [](N& n) { n.expect_all().ports[0].mac = "02:00:5e:00:00:09"; n.inventory.hostname = "GPU001.example.org"; }, "warn inventory.match mlx5_0/1"},
 
     {"NPU link", [](N& n) { n.npu().ports[0].state = PortState::down; }, "fail npu.link npu5/1", "-i 5"},
+    {"NPU below the inventory's rate", [](N& n) { n.expect_all(); n.inventory.adapters.back().ports[0].rate_gbps = 400; }, "fail port.rate npu5/1"},
+    {"NPU's MTU", [](N& n) { n.npu().ports[0].link_layer = LinkLayer::ethernet; n.npu().ports[0].netdev->mtu = 576U; }, "fail port.mtu npu5/1", "hccn_tool -i 5 -mtu"},
+    {"NPU's PCIe link", [](N& n) { n.npu().pci = PciFunction{{"0000:a2:00.0", 16.0, 1U, 16.0, 16U}}; }, "fail pci.link npu5"},
+    {"NPU unlike the inventory", [](N& n) { n.expect_all(); n.inventory.adapters.back().ports[0].networks = {{"roce", "npu5", "203.0.113.9"}}; }, "fail inventory.match npu5/1", "hccn_tool -i 5 -ip"},
+    {"NPU probe not read", [](N& n) { n.npu().ports[0].attributes[0].value = Error{}; }, "unknown npu.health npu5"},
     {"NPU alarm", [](N& n) { n.npu().attributes[0].value = text("Alarm"); }, "fail npu.health npu5"},
     {"NPU probe fails", [](N& n) { n.npu().ports[0].attributes[0].value = text("Unreachable"); }, "fail npu.health npu5"},
     {"NPU has no probe", [](N& n) { n.npu().ports[0].attributes[0].value = text("Init"); }, ""},
