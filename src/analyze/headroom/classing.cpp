@@ -18,6 +18,8 @@ struct Candidate {
   const WorkloadRule* rule = nullptr;
   bool claims_cpus = false;  // its CPUs were chosen for it
   bool classed = false;
+
+  bool shows_use() const { return workload.usage > 0; }
 };
 
 // Rounded up to 0.0001, which keeps saved files tidy and a small use above 0.
@@ -108,12 +110,23 @@ class CpuClaims {
       if (!candidate.claims_cpus) continue;
       contested_ |= claimed & candidate.workload.cpus;
       claimed |= candidate.workload.cpus;
+      if (!candidate.shows_use()) {
+        for (const unsigned cpu : candidate.workload.cpus.members()) ++sleepers_[cpu];
+      }
       for (std::size_t n = 0; n < nodes_.size(); ++n)
         claimants_[n] += nodes_[n].cpus.overlaps(candidate.workload.cpus) ? 1 : 0;
     }
   }
 
   bool is_sole_claim(const CpuSet& cpus) const { return !contested_.overlaps(cpus); }
+
+  // A claimant that shows no use may wake on any of its CPUs. Each CPU is divided between such claimants, so
+  // that it is charged once. Rounded up to 0.001.
+  double sleepers_share(const CpuSet& cpus) const {
+    double share = 0;
+    for (const unsigned cpu : cpus.members()) share += 1.0 / sleepers_[cpu];
+    return std::ceil(share * 1000) / 1000;
+  }
 
   // Why a workload that claims `cpus` does not own the nodes that they are on; nothing if it does.
   std::optional<std::string> why_not_owner(const CpuSet& cpus) const {
@@ -130,6 +143,7 @@ class CpuClaims {
   std::vector<NumaNode> nodes_;  // without the system's CPUs
   std::vector<unsigned> claimants_;
   CpuSet contested_;
+  std::vector<unsigned> sleepers_ = std::vector<unsigned>(CpuSet::kMostCpus);  // by CPU
 };
 
 void class_by_cpus(Candidate& candidate, const CpuClaims& claims) {
@@ -148,6 +162,8 @@ std::optional<double> request_of(const Candidate& candidate, const CpuClaims& cl
   const bool dedicated = workload.workload_class == WorkloadClass::dedicated;
   if (dedicated || (candidate.claims_cpus && claims.is_sole_claim(workload.cpus))) return most;
   if (group.request_cpus) return std::min(std::ceil(*group.request_cpus * 1000) / 1000, most);
+  if (candidate.claims_cpus && !candidate.shows_use())
+    return std::min(claims.sleepers_share(workload.cpus), most);
   return group.quota_cpus && !measured && !workload.usage ? std::optional(most) : std::nullopt;
 }
 

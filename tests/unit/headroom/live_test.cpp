@@ -67,6 +67,28 @@ TEST(Classing, AnOwnerThatUsesNothingIsChargedItsCpusButAnIdleContainerIsNot) {
   EXPECT_THAT(by_node(node.cpu()), ElementsAre(1, 6));
 }
 
+TEST(Classing, AnOwnerThatSleepsIsChargedWhateverElseIsPinnedToItsCpus) {
+  for (const auto& [list, usage, estimate] :
+       {std::tuple{"0", 0.0, 8.0}, {"0", 0.2, 8.25}, {"0-7", 0.0, 8.0}, {"0-7", 0.2, 8.25}}) {
+    LiveNode node;
+    node.add("/slurm/job_1", "slurm:1", "0-7", 0);
+    node.add("/other.service", "unit:other.service", list, usage);
+    EXPECT_DOUBLE_EQ(node.cpu().nodes[0].estimate, estimate);
+    EXPECT_THAT(by_node(node.cpu()), ElementsAre(0, 6));
+  }
+}
+
+TEST(Classing, APodKeepsItsExclusiveCpusBesideAPinnedServiceButPodsInAPoolGoByTheirRequests) {
+  LiveNode node;
+  node.add("/kubepods/poda", "pod:a", "0-7", 0);
+  node.add("/exporter.service", "unit:exporter.service", "0", 0);
+  node.add("/kubepods/burstable/podb", "pod:b", "8-15", 0).request_cpus = 0.5;
+  node.add("/kubepods/burstable/podc", "pod:c", "8-15", 0).request_cpus = 0.5;
+  EXPECT_THAT(by_node(node.cpu()), ElementsAre(0, 5));
+  node.placement.kubelet = KubeletCpus{cpus("8-15"), {{"a", cpus("0-7")}}};
+  EXPECT_THAT(by_node(node.cpu()), ElementsAre(0, 5));
+}
+
 TEST(Classing, CountsNoUseTwiceInNestedCgroups) {
   LiveNode node;
   node.add("/machine.slice", "", "0-7", 2);
