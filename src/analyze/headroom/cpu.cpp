@@ -101,11 +101,13 @@ unsigned pool_cpus_of(const CpuHeadroom& result, const Region& region) {
 
 RegionRule choose_region_rule(const CpuHeadroom& result, const Region& region) {
   if (!result.machine.policy.reclaim) return RegionRule::reclaim_off;
-  if (result.nodes[region.nodes.front()].role == NodeRole::shared) {
-    if (pool_cpus_of(result, region) > 0) return RegionRule::reclaim_pool;
-    if (result.model == CpuModel::katalyst) return RegionRule::no_reclaim_pool;
-  }
+  const bool shared = result.nodes[region.nodes.front()].role == NodeRole::shared;
+  const bool pooled = shared && pool_cpus_of(result, region) > 0;
+  // Katalyst looks at nothing on a shared node but the pool.
+  if (shared && result.model == CpuModel::katalyst)
+    return pooled ? RegionRule::reclaim_pool : RegionRule::no_reclaim_pool;
   if (region.rule == RegionRule::not_lendable) return region.rule;
+  if (pooled) return RegionRule::reclaim_pool;
   const bool given = region.owner && result.machine.workloads[*region.owner].headroom;
   return given ? RegionRule::given : RegionRule::formula;
 }

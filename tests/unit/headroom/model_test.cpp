@@ -52,6 +52,12 @@ TEST(CpuModel, ASharedNodeLendsItsReclaimPoolOrElseWhatIsLeft) {
               ElementsAre(4, 0));
 }
 
+TEST(CpuModel, OnlyKatalystLendsThePoolBesideAWorkloadThatForbidsIt) {
+  const std::string file = two_nodes(R"({"cpus": "1-6", "lendable": false})", R"("reclaim_pool": "20-23")");
+  EXPECT_THAT(by_node(headroom_of(file)), ElementsAre(0, 45));
+  EXPECT_THAT(by_node(headroom_of(file, CpuModel::katalyst)), ElementsAre(4, 45));
+}
+
 TEST(CpuModel, ThePoolDoesNotCountOnDedicatedOrEmptyNodes) {
   EXPECT_EQ(headroom_of(two_nodes(train(), R"("reclaim_pool": "20-30")")).total, 54);
 }
