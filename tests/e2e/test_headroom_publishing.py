@@ -109,6 +109,19 @@ def test_metrics_follow_the_use_and_go_when_it_cannot_be_read(start, ticker, roo
     wait_until(lambda: metric(agent, "cpus") is None)
 
 
+@pytest.mark.parametrize("mount_point_stays", [False, True])
+def test_no_cpus_are_published_while_no_cgroups_are_seen(start, root, mount_point_stays):
+    mount = root / "sys/fs/cgroup"
+    mount.rename(root / "cgroups")
+    if mount_point_stays:
+        mount.mkdir()
+    agent = start("")
+    agent.wait_for_output("CPUs are not published: workloads cannot be seen: .*/sys/fs/cgroup")
+    assert metric(agent, "cpus") is None
+    (root / "cgroups").rename(mount)
+    wait_until(lambda: metric(agent, "cpus") == 12)
+
+
 def test_no_server_is_contacted_unless_publishing_is_on(start, tmp_path):
     (tmp_path / "token").write_text("secret")
     with socket.create_server(("127.0.0.1", 0)) as server:

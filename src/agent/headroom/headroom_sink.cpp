@@ -53,6 +53,8 @@ class HeadroomSink : public Sink {
     std::string obstacle;
     if (!report.cpu && (report.cpu.failed() || publisher_)) obstacle = report.cpu.error().text();
     if (report.cpu && !publication_.cpus && publisher_) obstacle = "/proc/stat does not show every CPU's use";
+    if (report.hidden_cgroups && report.source == UsageSource::measured)
+      obstacle = "workloads cannot be seen: " + report.hidden_cgroups->text();
     if (std::exchange(obstacle_, obstacle) == obstacle) return;
     log_(obstacle.empty() ? "headroom: CPUs are published again"
                           : "headroom: CPUs are not published: " + obstacle);

@@ -49,6 +49,12 @@ void add_placement_problems(const Placement& placement, std::vector<Problem>& pr
   for (const Error& closed : placement.cgroups->closed) problems.push_back({"cgroups", closed.text()});
 }
 
+std::optional<Error> why_cgroups_are_hidden(const Placement& placement) {
+  if (!placement.cgroups) return placement.cgroups.error();
+  const std::vector<Error>& closed = placement.cgroups->closed;
+  return closed.empty() ? std::nullopt : std::optional(closed.front());
+}
+
 }  // namespace
 
 std::string_view to_string(UsageSource source) {
@@ -62,6 +68,7 @@ HeadroomReport headroom_report(const Snapshot& snapshot, const HeadroomSettings&
   } else if (auto machine = live_machine(*snapshot.placement, settings)) {
     report.source = machine->busy_cpus ? UsageSource::measured : UsageSource::requests;
     report.cpu = cpu_headroom(std::move(*machine), settings.model);
+    report.hidden_cgroups = why_cgroups_are_hidden(*snapshot.placement);
     add_placement_problems(*snapshot.placement, report.problems);
   } else {
     report.cpu = machine.error();

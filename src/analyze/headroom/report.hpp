@@ -19,6 +19,7 @@ std::string_view to_string(UsageSource source);
 struct HeadroomReport {
   Reading<CpuHeadroom> cpu;
   UsageSource source = UsageSource::requests;
+  std::optional<Error> hidden_cgroups;  // why workloads may be missing from the CPU figures
   std::vector<RdmaHeadroom> rdma;
   bool rdma_complete = true;  // no device can be missing
   double rdma_target = 0;

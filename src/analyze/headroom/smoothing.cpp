@@ -67,7 +67,7 @@ Publication HeadroomSmoothing::update(const HeadroomReport& report, MonoTime now
     return now - entry.second.last_seen > kRememberedPeriods * period_;
   });
   Publication publication{.devices = report.rdma};
-  if (report.cpu && report.source == UsageSource::measured) {
+  if (report.cpu && report.source == UsageSource::measured && !report.hidden_cgroups) {
     publication.cpus = smooth("cpus", static_cast<double>(report.cpu->total), 1);
     for (const NodeHeadroom& node : report.cpu->nodes) {
       if (node.cpus > 0)

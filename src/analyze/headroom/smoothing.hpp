@@ -49,7 +49,8 @@ struct Publication {
   std::vector<RdmaHeadroom> devices;  // for their objects, which are exact counts and not smoothed
 };
 
-// Turns reports into publications. CPU figures that rest on requests alone are not published.
+// Turns reports into publications. CPU figures that rest on requests alone, or that may miss a workload, are
+// not published.
 class HeadroomSmoothing {
  public:
   explicit HeadroomSmoothing(Duration period) : period_(period) {}

@@ -53,7 +53,8 @@ bool add_subfolders(const Fd& folder, std::vector<std::string>& names) {
 
 Result<CgroupFolder> CgroupFolder::open_root(const Root& root) {
   CgroupFolder top;
-  if (!root.exists(fmt::format("{}/cgroup.controllers", kCgroupMount))) {
+  const bool has_controllers = root.exists(fmt::format("{}/cgroup.controllers", kCgroupMount));
+  if (!has_controllers) {
     for (std::size_t i = 0; i < kHierarchyNames.size(); ++i) {
       top.folders_.at(i) = open_v1_hierarchy(root, kHierarchyNames.at(i));
       if (top.folders_.at(i)) top.unified_ = false;
@@ -61,6 +62,12 @@ Result<CgroupFolder> CgroupFolder::open_root(const Root& root) {
   }
   if (top.unified_) {
     VERBENA_ASSIGN(top.folders_.front(), root.open(kCgroupMount));
+    // sysfs has the empty folder whether or not cgroups are mounted on it.
+    if (!has_controllers) {
+      VERBENA_ASSIGN(const auto names, top.children());
+      if (names.empty())
+        return fail(Cause::unsupported, fmt::format("{}: nothing is mounted there", kCgroupMount));
+    }
   } else {
     // The top cgroup always holds kernel threads, but its list shows only those of the reader's pid
     // namespace.

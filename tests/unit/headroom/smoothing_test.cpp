@@ -47,5 +47,18 @@ TEST(Smoothing, WithdrawsWhatCannotBeRefreshedAndResumesTheClimb) {
   EXPECT_EQ(smoothing.update(LiveNode().report(), MonoTime(3 * kPeriod)).cpus, 4);
 }
 
+TEST(Smoothing, PublishesNoCpusWhileWorkloadsMayBeHidden) {
+  LiveNode node;
+  node.add_nic("a", 0);
+  for (const Reading<CgroupTree>& cgroups : {Reading<CgroupTree>(Error{Cause::unsupported}),
+                                             Reading<CgroupTree>(CgroupTree{.closed = {{Cause::denied}}})}) {
+    node.placement.cgroups = cgroups;
+    const Publication publication = HeadroomSmoothing(kPeriod).update(node.report(), MonoTime());
+    EXPECT_FALSE(publication.cpus);
+    EXPECT_TRUE(publication.cpus_by_node.empty());
+    EXPECT_EQ(publication.gbps, 320);
+  }
+}
+
 }  // namespace
 }  // namespace verbena::test
