@@ -58,8 +58,8 @@ RankedPlace with_port(RankedPlace ranked, const RdmaHeadroom& device, const Port
   FitPlace& place = ranked.place;
   place.device = device.device;
   place.port = port.port;
-  ranked.nic_is_local = device.numa_node.has_value();
-  if (!place.numa_node) place.numa_node = device.numa_node;
+  ranked.nic_is_local = device.numa_node.known();
+  if (!place.numa_node) place.numa_node = device.numa_node.optional();
   if (port.transmit.headroom_gbps && port.receive.headroom_gbps) {
     ranked.spare_gbps = std::min(*port.transmit.headroom_gbps, *port.receive.headroom_gbps);
   }
@@ -77,9 +77,9 @@ RankedPlace with_port(RankedPlace ranked, const RdmaHeadroom& device, const Port
 
 // A NIC that names no node, or one without CPUs, is as near to one node as to another.
 bool nic_serves(const HeadroomReport& report, const RdmaHeadroom& device, std::optional<unsigned> node) {
-  if (!node || !device.numa_node || device.numa_node == node) return true;
+  if (!node || !device.numa_node || device.numa_node.is(*node)) return true;
   return std::ranges::none_of(report.cpu->nodes, [&device](const NodeHeadroom& other) {
-    return other.id == device.numa_node && other.cpus > 0;
+    return device.numa_node.is(other.id) && other.cpus > 0;
   });
 }
 
@@ -87,9 +87,11 @@ RankedPlace with_best_port(RankedPlace base, const HeadroomReport& report, const
   std::optional<RankedPlace> best;
   for (const RdmaHeadroom& device : report.rdma) {
     if (!nic_serves(report, device, base.place.numa_node)) continue;
+    const bool may_be_far = device.numa_node.failed() && report.cpu && report.cpu->nodes_with_cpus > 1;
     for (const PortHeadroom& port : device.ports) {
-      if (!demand.needs_nic() && !port.state.is(PortState::active)) continue;
+      if (!demand.needs_nic() && (may_be_far || !port.state.is(PortState::active))) continue;
       RankedPlace option = with_port(base, device, port, demand);
+      if (may_be_far) need(option.place, "nic_numa_node", 1, device.numa_node.error(), "");
       const auto rank = [&](const RankedPlace& one) {
         const bool down = std::ranges::count(one.place.shortfalls, "nic", &Shortfall::term) > 0;
         return std::tuple(one.place.outcome(), down, one.rank());

@@ -26,7 +26,7 @@ Result<Demand> parse_demand(std::string_view text);
 
 // A term of the demand that a place does not meet, or is not known to.
 struct Shortfall {
-  std::string term;  // as in the demand; or idle_cpus, objects or nic
+  std::string term;  // as in the demand; or idle_cpus, objects, nic or nic_numa_node
   double wanted = 0;
   std::optional<double> available;  // absent if unknown
   std::string limit;                // what bounds it, or why it is unknown

@@ -63,13 +63,19 @@ ObjectHeadroom pinned_headroom(const Placement* placement) {
   return pinned;
 }
 
+Reading<unsigned> numa_node_of(const Device& device) {
+  if (!device.pci) return device.pci.error();
+  const Reading<int>& node = device.pci->numa_node;
+  if (node && *node < 0) return Error{Cause::unsupported, "it is on no NUMA node"};
+  return node.map([](int id) { return static_cast<unsigned>(id); });
+}
+
 RdmaHeadroom device_headroom(const Snapshot& snapshot, const Device& device,
                              const HeadroomSettings& settings) {
   RdmaHeadroom result{
       .device = device.name, .card = device.name, .virtual_function = device.is_virtual_function()};
   if (device.pci) result.card = device.pci->link.address.substr(0, device.pci->link.address.rfind('.'));
-  if (device.pci && device.pci->numa_node && *device.pci->numa_node >= 0)
-    result.numa_node = *device.pci->numa_node;
+  result.numa_node = numa_node_of(device);
   for (const Port& port : device.ports)
     result.ports.push_back(port_headroom(device, port, settings.rdma_target));
   const std::vector<Bound> of_cgroups = cgroup_bounds(snapshot, device, borrower_cgroup(snapshot, settings));
@@ -129,8 +135,8 @@ std::vector<RdmaHeadroom> rdma_headroom(const Snapshot& snapshot, const Headroom
   std::vector<RdmaHeadroom> devices;
   for (const Device& device : snapshot.devices)
     devices.push_back(device_headroom(snapshot, device, settings));
-  std::ranges::stable_sort(devices, {},
-                           [](const RdmaHeadroom& one) { return one.numa_node.value_or(UINT_MAX); });
+  std::ranges::stable_sort(
+      devices, {}, [](const RdmaHeadroom& one) { return one.numa_node.optional().value_or(UINT_MAX); });
   return devices;
 }
 

@@ -54,8 +54,8 @@ struct ObjectHeadroom {
 
 struct RdmaHeadroom {
   std::string device;
-  std::optional<unsigned> numa_node;
-  std::string card;  // the same for the functions that share a PCIe link
+  Reading<unsigned> numa_node;  // failed() if it may have one; else unknown means that it has none
+  std::string card;             // the same for the functions that share a PCIe link
   bool virtual_function = false;
   std::vector<PortHeadroom> ports;
   std::array<ObjectHeadroom, kLendables.size()> objects;

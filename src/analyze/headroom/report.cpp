@@ -7,6 +7,7 @@ namespace verbena {
 namespace {
 
 void add_device_problems(const RdmaHeadroom& device, std::vector<Problem>& problems) {
+  if (device.numa_node.failed()) problems.push_back({device.device, device.numa_node.error().text()});
   for (const PortHeadroom& port : device.ports) {
     const Reading<double>& figure =
         port.transmit.headroom_gbps ? port.receive.headroom_gbps : port.transmit.headroom_gbps;

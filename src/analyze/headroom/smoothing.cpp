@@ -55,6 +55,8 @@ void HeadroomSmoothing::publish_bandwidth(const HeadroomReport& report, Publicat
   }
   if (!report.rdma_complete) return;
   publication.gbps = smooth_gbps("gbps", combined_gbps(all, report.rdma_target));
+  // A device whose node cannot be read may belong in the sum of any.
+  if (std::ranges::any_of(all, [](const RdmaHeadroom* device) { return device->numa_node.failed(); })) return;
   for (const auto& [node, devices] : by_node) {
     const auto gbps = smooth_gbps(fmt::format("gbps {}", node), combined_gbps(devices, report.rdma_target));
     if (gbps) publication.gbps_by_node[node] = *gbps;

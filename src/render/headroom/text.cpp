@@ -51,11 +51,16 @@ std::string cpu_section(const CpuHeadroom& cpu, UsageSource source, const Style&
          "\n";
 }
 
+Cell numa_node_cell(const RdmaHeadroom& device) {
+  return device.numa_node.failed() ? Cell("?", Tone::warning)
+                                   : Cell(format_numa_node(device.numa_node.optional()));
+}
+
 std::string bandwidth_section(const std::vector<RdmaHeadroom>& devices, const Style& style) {
   Table table({">NUMA", "PORT", ">TRANSMIT", ">RECEIVE", ">CEILING", "SET BY"});
   for (const RdmaHeadroom& device : devices) {
     for (const PortHeadroom& port : device.ports) {
-      table.add({format_numa_node(device.numa_node), fmt::format("{}/{}", device.device, port.port),
+      table.add({numa_node_cell(device), fmt::format("{}/{}", device.device, port.port),
                  cell(port.transmit.headroom_gbps, format_figure),
                  cell(port.receive.headroom_gbps, format_figure), cell(port.ceiling_gbps, format_figure),
                  port.limit == "port_state" ? fmt::format("state {}", to_string(*port.state)) : port.limit});
@@ -88,7 +93,7 @@ std::string binding_limits(const RdmaHeadroom& device) {
 std::string objects_section(const HeadroomReport& report, const Style& style) {
   Table table({">NUMA", "DEVICE", ">QPS", ">CQS", ">MRS", ">PINNED", "TIGHTEST LIMITS"});
   for (const RdmaHeadroom& device : report.rdma) {
-    std::vector<Cell> row{format_numa_node(device.numa_node), device.device};
+    std::vector<Cell> row{numa_node_cell(device), device.device};
     for (const Lendable kind : kLendables) row.push_back(objects_cell(kind, device.of(kind)));
     row.emplace_back(binding_limits(device));
     table.add(std::move(row));

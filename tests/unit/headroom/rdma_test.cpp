@@ -112,6 +112,18 @@ TEST(Fit, PollingThreadsSpoilTheirWholeCores) {
   EXPECT_EQ(shortfall.available, 2);
 }
 
+TEST(Fit, IsUnknownWithANicWhoseNodeCannotBeRead) {
+  LiveNode node;
+  node.add_nic("a", 0).pci->numa_node = Error{Cause::malformed, "numa_node: odd"};
+  EXPECT_EQ(best_fit(node, "cpus=2,gbps=10").outcome(), FitOutcome::unknown);
+  EXPECT_EQ(best_fit(node, "cpus=2").outcome(), FitOutcome::fits);
+  EXPECT_EQ(best_fit(node, "cpus=2").device, "");
+  EXPECT_EQ(node.report().problems.at(0).message, "numa_node: odd");
+  node.add_nic("b", 1);
+  EXPECT_EQ(best_fit(node, "cpus=2,gbps=10").outcome(), FitOutcome::fits);
+  EXPECT_EQ(best_fit(node, "cpus=2,gbps=10").device, "b");
+}
+
 TEST(Fit, AddsUpTheKindsThatShareACgroupsLimit) {
   LiveNode node;
   node.add_nic("a", -1);

@@ -47,6 +47,15 @@ TEST(Smoothing, WithdrawsWhatCannotBeRefreshedAndResumesTheClimb) {
   EXPECT_EQ(smoothing.update(LiveNode().report(), MonoTime(3 * kPeriod)).cpus, 4);
 }
 
+TEST(Smoothing, PublishesNoNodesBandwidthWhileANicsNodeCannotBeRead) {
+  LiveNode node;
+  node.add_nic("a", 0);
+  node.add_nic("b", 0).pci->numa_node = Error{Cause::malformed};
+  const Publication publication = HeadroomSmoothing(kPeriod).update(node.report(), MonoTime());
+  EXPECT_EQ(publication.gbps, 640);
+  EXPECT_TRUE(publication.gbps_by_node.empty());
+}
+
 TEST(Smoothing, PublishesNoCpusWhileWorkloadsMayBeHidden) {
   LiveNode node;
   node.add_nic("a", 0);
