@@ -20,7 +20,9 @@ struct NumaNode {
 struct Topology {
   std::vector<NumaNode> nodes;  // by id
   CpuSet offline;
-  std::vector<CpuSet> cores;  // those with more than one SMT thread
+  std::vector<CpuSet> cores;              // those with more than one SMT thread
+  CpuSet unknown_siblings;                // CPUs in no known core, whose lists of siblings could not be read
+  std::optional<Error> siblings_failure;  // why, for one of them
 
   CpuSet online() const {
     CpuSet all;

@@ -31,6 +31,8 @@ struct Schema<Topology> {
     field("nodes", x.nodes);
     field("offline", x.offline);
     field("cores", x.cores);
+    field("unknown_siblings", x.unknown_siblings);
+    field("siblings_failure", x.siblings_failure);
   }
 };
 

@@ -158,6 +158,14 @@ def test_an_unreadable_figure_is_an_error_and_the_rdma_part_survives(verbena, ma
     assert report["cpu"]["total"] is None and len(report["rdma"]) == 2
 
 
+def test_unreadable_siblings_are_a_problem_unless_another_list_names_them(verbena, make_root, tmp_path):
+    lists = {2: "zz", 6: "zz", 7: ""}
+    files = {f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list": text for cpu, text in lists.items()}
+    verbena("snapshot", "--root", make_root(machine(0) | files), "-o", tmp_path / "snapshot.json")
+    (problem,) = verbena.json("headroom", "--from", tmp_path / "snapshot.json")["problems"]
+    assert "cpu6/topology/thread_siblings_list" in problem["message"] and "CPUs 6-7" in problem["message"]
+
+
 def test_a_read_that_hangs_gives_no_figure(verbena, make_root):
     root = make_root(machine(0) | cgroup_v2("a", "0-3"))
     with hung(root / "sys/fs/cgroup/a/cpu.stat"):

@@ -106,6 +106,14 @@ RankedPlace with_best_port(RankedPlace base, const HeadroomReport& report, const
   return base;
 }
 
+// Busy or not.
+CpuSet borrowable_cpus(const CpuHeadroom& cpu, std::size_t index) {
+  const CpuPolicy& policy = cpu.machine.policy;
+  const CpuSet& all = cpu.machine.nodes[index].cpus;
+  const bool pooled = cpu.nodes[index].role == NodeRole::shared && policy.reclaim_pool.overlaps(all);
+  return (pooled ? all & policy.reclaim_pool : all) - policy.system_cpus;
+}
+
 RankedPlace place_on_node(const CpuHeadroom& cpu, std::size_t index, const Demand& demand) {
   const NodeHeadroom& node = cpu.nodes[index];
   RankedPlace ranked{.place = {.numa_node = node.id}, .spare_cpus = node.headroom};
@@ -113,8 +121,12 @@ RankedPlace place_on_node(const CpuHeadroom& cpu, std::size_t index, const Deman
   if (!ranked.place.shortfalls.empty()) return ranked;
   const double whole = std::ceil(demand.cpus);
   ranked.place.cpuset = suggest_cpuset(cpu, index, static_cast<unsigned>(whole));
-  need(ranked.place, "idle_cpus", whole, static_cast<double>(ranked.place.cpuset.size()),
-       "CPUs on cores that are not busy");
+  Reading<double> idle = static_cast<double>(ranked.place.cpuset.size());
+  const CpuSet doubtful = cpu.machine.doubtful_cpus & borrowable_cpus(cpu, index);
+  if (*idle < whole && *idle + doubtful.size() >= whole) {
+    idle = Error{Cause::failed, fmt::format("CPUs {} may be SMT siblings of busy ones", doubtful.text())};
+  }
+  need(ranked.place, "idle_cpus", whole, idle, "CPUs on cores that are not busy");
   return ranked;
 }
 
@@ -134,10 +146,7 @@ FitOutcome FitPlace::outcome() const {
 CpuSet suggest_cpuset(const CpuHeadroom& cpu, std::size_t node_index, unsigned count) {
   const Machine& machine = cpu.machine;
   const CpuSet& pool = machine.policy.reclaim_pool;
-  CpuSet open =
-      machine.nodes[node_index].cpus - machine.policy.system_cpus - machine.busy_cpus.value_or(CpuSet());
-  if (cpu.nodes[node_index].role == NodeRole::shared && pool.overlaps(machine.nodes[node_index].cpus))
-    open = open & pool;
+  const CpuSet open = borrowable_cpus(cpu, node_index) - machine.busy_cpus.value_or(CpuSet());
   CpuSet owned;
   for (const Workload& workload : machine.workloads) {
     if (workload.workload_class != WorkloadClass::best_effort) owned |= workload.cpus;

@@ -28,16 +28,18 @@ std::optional<BusyShares> busy_shares(const Placement& placement, const CpuSet& 
   return shares.size() == online.size() ? std::optional(std::move(shares)) : std::nullopt;
 }
 
-CpuSet busy_cpus_with_siblings(const BusyShares& shares, const std::vector<CpuSet>& cores, double threshold) {
+void mark_busy_cpus(const BusyShares& shares, const Topology& topology, double threshold, Machine& machine) {
   CpuSet busy;
   for (const auto& [cpu, share] : shares) {
     if (share >= threshold) busy.insert(cpu);
   }
   CpuSet spoilt = busy;
-  for (const CpuSet& core : cores) {
+  for (const CpuSet& core : topology.cores) {
     if (core.overlaps(busy)) spoilt |= core;
   }
-  return spoilt;
+  // Any two CPUs whose cores are unknown may share one.
+  if (topology.unknown_siblings.overlaps(busy)) machine.doubtful_cpus = topology.unknown_siblings - busy;
+  machine.busy_cpus = spoilt | machine.doubtful_cpus;
 }
 
 void subtract_owner_use(const Workload& workload, std::vector<MachineNode>& nodes) {
@@ -104,7 +106,7 @@ Result<Machine> live_machine(const Placement& placement, const HeadroomSettings&
   VERBENA_ASSIGN(machine.workloads, live_workloads(placement, settings, shares.has_value()));
   VERBENA_TRY(check_machine(machine));
   if (shares) {
-    machine.busy_cpus = busy_cpus_with_siblings(*shares, machine.cores, settings.busy_share);
+    mark_busy_cpus(*shares, topology, settings.busy_share, machine);
     measure_other_usage(*shares, machine);
   }
   return machine;

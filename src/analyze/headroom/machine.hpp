@@ -38,6 +38,7 @@ struct Machine {
   std::vector<Workload> workloads;
   // Measured busy, or the SMT sibling of such a CPU. Absent where nothing was measured.
   std::optional<CpuSet> busy_cpus;
+  CpuSet doubtful_cpus;       // those of busy_cpus that are idle, but whose siblings are unknown
   std::vector<CpuSet> cores;  // SMT siblings, where known
 
   CpuSet all_cpus() const;

@@ -38,6 +38,10 @@ HeadroomReport rdma_report(const Snapshot& snapshot, const HeadroomSettings& set
 
 // What the CPU figure did without.
 void add_placement_problems(const Placement& placement, std::vector<Problem>& problems) {
+  if (const Topology& topology = *placement.topology; topology.siblings_failure) {
+    problems.push_back({"cpu", topology.siblings_failure->text() + "; the SMT siblings of CPUs " +
+                                   topology.unknown_siblings.text() + " are not known"});
+  }
   if (placement.kubelet.failed()) {
     problems.push_back(
         {"kubelet", placement.kubelet.error().text() + "; pods' CPUs are taken from their cgroups"});

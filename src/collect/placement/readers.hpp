@@ -9,8 +9,8 @@
 
 namespace verbena {
 
-// SMT siblings take a file for each core, so they are taken from `known`, if that is not null and has the
-// same CPUs.
+// SMT siblings take a file for each core, so they are taken from `known`, if that is not null, has the
+// same CPUs and could read them all.
 Result<Topology> read_topology(const Root& root, const Topology* known);
 Result<std::vector<CpuTicks>> read_cpu_ticks(const Root& root);
 Result<KubeletCpus> read_kubelet_cpus(const Root& root);

@@ -29,18 +29,31 @@ Result<std::vector<NumaNode>> read_numa_nodes(const Root& root) {
   return nodes;
 }
 
-// A CPU that cannot say who its siblings are is taken to have none.
-std::vector<CpuSet> read_smt_cores(const Root& root, const CpuSet& online) {
-  std::vector<CpuSet> cores;
+// A kernel that shows no list knows of no siblings.
+Result<CpuSet> read_smt_siblings(const Root& root, unsigned cpu) {
+  const auto path = fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu);
+  auto core = read_cpu_list(root, path);
+  if (!core && core.error().errno_value == ENOENT) return CpuSet();
+  if (core && !core->contains(cpu)) return fail(Cause::malformed, path + ": the CPU itself is not listed");
+  return core;
+}
+
+void read_smt_cores(const Root& root, const CpuSet& online, Topology& topology) {
   CpuSet seen;
+  std::vector<std::pair<unsigned, Error>> failures;
   for (const unsigned cpu : online.members()) {
     if (seen.contains(cpu)) continue;
-    const auto path = fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu);
-    const CpuSet core = read_cpu_list(root, path).value_or(CpuSet()) & online;
+    const auto siblings = read_smt_siblings(root, cpu);
+    if (!siblings) failures.emplace_back(cpu, siblings.error());
+    const CpuSet core = siblings.value_or(CpuSet()) & online;
     seen |= core;
-    if (core.size() > 1) cores.push_back(core);
+    if (core.size() > 1) topology.cores.push_back(core);
   }
-  return cores;
+  for (const auto& [cpu, error] : failures) {
+    if (seen.contains(cpu)) continue;  // a sibling's list named it
+    topology.unknown_siblings.insert(cpu);
+    if (!topology.siblings_failure) topology.siblings_failure = error;
+  }
 }
 
 // user nice system idle iowait irq softirq steal. Guest time is part of user and nice already.
@@ -76,8 +89,11 @@ Result<Topology> read_topology(const Root& root, const Topology* known) {
   for (NumaNode& node : topology.nodes) node.cpus = node.cpus & online.value_or(node.cpus);
   const CpuSet usable = topology.online();
   topology.offline = present - usable;
-  const bool unchanged = known != nullptr && known->online() == usable;
-  topology.cores = unchanged ? known->cores : read_smt_cores(root, usable);
+  if (known != nullptr && known->online() == usable && !known->siblings_failure) {
+    topology.cores = known->cores;
+  } else {
+    read_smt_cores(root, usable, topology);
+  }
   return topology;
 }
 

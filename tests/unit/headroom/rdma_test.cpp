@@ -124,6 +124,16 @@ TEST(Fit, IsUnknownWithANicWhoseNodeCannotBeRead) {
   EXPECT_EQ(best_fit(node, "cpus=2,gbps=10").device, "b");
 }
 
+TEST(Fit, AvoidsCpusThatMayBeSiblingsOfBusyOnes) {
+  LiveNode node;
+  node.placement.topology->cores.clear();
+  node.placement.topology->unknown_siblings = cpus("2-15");
+  EXPECT_EQ(best_fit(node, "cpus=3").outcome(), FitOutcome::fits);
+  node.busy("14");
+  EXPECT_EQ(best_fit(node, "cpus=2").cpuset, cpus("0-1"));
+  EXPECT_EQ(best_fit(node, "cpus=3").outcome(), FitOutcome::unknown);
+}
+
 TEST(Fit, AddsUpTheKindsThatShareACgroupsLimit) {
   LiveNode node;
   node.add_nic("a", -1);
