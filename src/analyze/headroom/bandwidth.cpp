@@ -1,5 +1,7 @@
 #include "analyze/headroom/bandwidth.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -11,6 +13,17 @@ namespace {
 
 double spare_gbps(double ceiling_gbps, double used_gbps) {
   return std::max(0.0, ceiling_gbps - kUsageMargin * used_gbps);
+}
+
+// A virtual function or an emulated device reports neither speed nor lanes. One that has lanes has a real
+// link.
+Reading<double> pcie_gbps_of(const Device& device) {
+  if (!device.pci) return device.pci.error();
+  const PciLink& link = device.pci->link;
+  if (link.width && !link.speed_gts && !link.speed_gts.failed() && !device.is_virtual_function()) {
+    return Error{Cause::failed, fmt::format("its x{} PCIe link reports no speed", *link.width)};
+  }
+  return pci_link_gbps(link);
 }
 
 // A device with no PCIe link (Soft-RoCE) is bound by its port alone. A link that could not be read may be the
@@ -70,7 +83,7 @@ Reading<double> combined_one_way(const std::vector<const RdmaHeadroom*>& devices
 
 PortHeadroom port_headroom(const Device& device, const Port& port, double target) {
   PortHeadroom result{.port = port.number, .state = port.state, .link_gbps = capacity_gbps(port)};
-  result.pcie_gbps = device.pci ? pci_link_gbps(device.pci->link) : device.pci.error();
+  result.pcie_gbps = pcie_gbps_of(device);
   set_ceiling(result, target);
   const PortCounters counters(port);
   result.transmit = direction_headroom(result.ceiling_gbps, counters.get("transmit_bytes"));

@@ -30,6 +30,24 @@ TEST(Bandwidth, ANarrowPcieLinkBindsAndIsSharedByACardsFunctions) {
   EXPECT_NEAR(*combined_gbps({&rdma[0], &rdma[1], &rdma[2]}, 0.8), 201.6, 0.1);
 }
 
+TEST(Bandwidth, IsUnknownOnARealPcieLinkThatReportsNoSpeed) {
+  const Error unreported{Cause::unsupported};
+  LiveNode node;
+  PciFunction& pci = *node.add_nic("a", 0).pci;
+  pci.link.speed_gts = unreported;
+  pci.link.width = 1U;
+  EXPECT_EQ(best_fit(node, "gbps=300").outcome(), FitOutcome::unknown);
+  EXPECT_THAT(node.report().problems.at(0).message, HasSubstr("x1 PCIe link reports no speed"));
+  pci.physical_function = "0000:3b:00.0";
+  EXPECT_EQ(best_fit(node, "gbps=300").outcome(), FitOutcome::fits);
+  pci.physical_function.reset();
+  pci.link.width = unreported;
+  EXPECT_EQ(best_fit(node, "gbps=300").outcome(), FitOutcome::fits);
+  pci.link = {.speed_gts = 32.0, .width = 16U};
+  pci.bridges = {{.speed_gts = unreported, .width = 1U}};
+  EXPECT_EQ(best_fit(node, "gbps=300").outcome(), FitOutcome::fits);
+}
+
 TEST(Bandwidth, IsZeroOnAPortThatIsDownAndUnknownWithoutARate) {
   LiveNode node;
   node.add_nic("a", 0).ports[0].state = PortState::down;
