@@ -49,6 +49,26 @@ DirectionHeadroom direction_headroom(const Reading<double>& ceiling_gbps, const 
   return {used_gbps, used_gbps.map([&](double used) { return spare_gbps(*ceiling_gbps, used); })};
 }
 
+void subtract_siblings(PortHeadroom& port, const std::vector<PortHeadroom*>& card, double target,
+                       DirectionHeadroom PortHeadroom::* direction) {
+  DirectionHeadroom& way = port.*direction;
+  if (!port.pcie_gbps || !way.headroom_gbps || *way.headroom_gbps <= 0) return;
+  double siblings_gbps = 0;
+  for (const PortHeadroom* sibling : card) {
+    if (sibling == &port || (sibling->state && *sibling->state != PortState::active)) continue;
+    const Reading<double>& used_gbps = (sibling->*direction).used_gbps;
+    if (!used_gbps) {
+      way.headroom_gbps = used_gbps.error().within("another port on its PCIe link");
+      return;
+    }
+    siblings_gbps += *used_gbps;
+  }
+  const double left_gbps = spare_gbps(target * *port.pcie_gbps, *way.used_gbps + siblings_gbps);
+  way.siblings_gbps = siblings_gbps;
+  way.siblings_bind = left_gbps < *way.headroom_gbps;
+  if (way.siblings_bind) way.headroom_gbps = left_gbps;
+}
+
 struct CardTraffic {
   double headroom_gbps = 0;
   double used_gbps = 0;
@@ -89,6 +109,21 @@ PortHeadroom port_headroom(const Device& device, const Port& port, double target
   result.transmit = direction_headroom(result.ceiling_gbps, counters.get("transmit_bytes"));
   result.receive = direction_headroom(result.ceiling_gbps, counters.get("receive_bytes"));
   return result;
+}
+
+void share_pcie_links(std::vector<RdmaHeadroom>& devices, double target) {
+  std::map<std::string, std::vector<PortHeadroom*>> cards;
+  for (RdmaHeadroom& device : devices) {
+    if (device.virtual_function) continue;
+    for (PortHeadroom& port : device.ports) cards[device.card].push_back(&port);
+  }
+  for (const auto& [name, card] : cards) {
+    if (card.size() < 2) continue;
+    for (PortHeadroom* port : card) {
+      subtract_siblings(*port, card, target, &PortHeadroom::transmit);
+      subtract_siblings(*port, card, target, &PortHeadroom::receive);
+    }
+  }
 }
 
 Reading<double> combined_gbps(const std::vector<const RdmaHeadroom*>& devices, double target) {

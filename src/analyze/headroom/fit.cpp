@@ -67,8 +67,12 @@ RankedPlace with_port(RankedPlace ranked, const RdmaHeadroom& device, const Port
     need(place, "nic", 1, port.state.map([](PortState) { return 0.0; }), "the port is not active");
     return ranked;
   }
-  need(place, "transmit_gbps", demand.transmit_gbps, port.transmit.headroom_gbps, port.limit);
-  need(place, "receive_gbps", demand.receive_gbps, port.receive.headroom_gbps, port.limit);
+  const auto need_gbps = [&](std::string_view term, double wanted, const DirectionHeadroom& way) {
+    need(place, term, wanted, way.headroom_gbps,
+         way.siblings_bind ? "pcie, shared with another port" : port.limit);
+  };
+  need_gbps("transmit_gbps", demand.transmit_gbps, port.transmit);
+  need_gbps("receive_gbps", demand.receive_gbps, port.receive);
   for (const Lendable kind : kLendables)
     need_objects(place, kind, static_cast<double>(demand.of(kind)), device.of(kind));
   need_pooled_objects(place, demand, device);

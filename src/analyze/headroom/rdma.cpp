@@ -135,6 +135,7 @@ std::vector<RdmaHeadroom> rdma_headroom(const Snapshot& snapshot, const Headroom
   std::vector<RdmaHeadroom> devices;
   for (const Device& device : snapshot.devices)
     devices.push_back(device_headroom(snapshot, device, settings));
+  share_pcie_links(devices, settings.rdma_target);
   std::ranges::stable_sort(
       devices, {}, [](const RdmaHeadroom& one) { return one.numa_node.optional().value_or(UINT_MAX); });
   return devices;

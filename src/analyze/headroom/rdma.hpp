@@ -14,6 +14,8 @@ namespace verbena {
 struct DirectionHeadroom {
   Reading<double> used_gbps;
   Reading<double> headroom_gbps;
+  std::optional<double> siblings_gbps;  // what the other ports on its PCIe link use, if it has such
+  bool siblings_bind = false;           // they leave less of that link than the port has left
 };
 
 struct PortHeadroom {

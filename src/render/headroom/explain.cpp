@@ -112,6 +112,11 @@ std::string explain_direction(const PortHeadroom& port, const DirectionHeadroom&
   if (!way.headroom_gbps) return "not known: " + way.headroom_gbps.error().text();
   if (port.limit == "port_state") return fmt::format("0, since the port is {}", to_string(*port.state));
   const auto figure = [](const Reading<double>& gbps) { return cell(gbps, format_figure).text; };
+  if (way.siblings_bind) {
+    return fmt::format("max(0, {} x PCIe {} - {} x (used {} + the card's other ports {})) = {} Gb/s", target,
+                       figure(port.pcie_gbps), kUsageMargin, figure(way.used_gbps),
+                       format_figure(*way.siblings_gbps), figure(way.headroom_gbps));
+  }
   return fmt::format("max(0, {} x min(link {}, PCIe {}) - {} x used {}) = {} Gb/s", target,
                      figure(port.link_gbps), figure(port.pcie_gbps), kUsageMargin, figure(way.used_gbps),
                      figure(way.headroom_gbps));

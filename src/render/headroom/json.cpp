@@ -60,7 +60,7 @@ void write_cpu_headroom(JsonWriter& json, const CpuHeadroom& cpu, UsageSource so
 
 void write_direction(JsonWriter& json, std::string_view name, const DirectionHeadroom& way) {
   json.begin_object(name).field("headroom_gbps", way.headroom_gbps).field("used_gbps", way.used_gbps);
-  json.field("unknown", why_unknown(way.headroom_gbps)).end();
+  json.field("siblings_gbps", way.siblings_gbps).field("unknown", why_unknown(way.headroom_gbps)).end();
 }
 
 void write_port_headroom(JsonWriter& json, const PortHeadroom& port) {

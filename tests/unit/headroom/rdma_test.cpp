@@ -48,6 +48,22 @@ TEST(Bandwidth, IsUnknownOnARealPcieLinkThatReportsNoSpeed) {
   EXPECT_EQ(best_fit(node, "gbps=300").outcome(), FitOutcome::fits);
 }
 
+TEST(Bandwidth, APortLendsOnlyWhatItsSiblingLeavesOfTheirPcieLink) {
+  LiveNode node;
+  node.add_nic("a", 0).pci->link.address = "0000:3b:00.0";
+  node.add_nic("b", 0, 200).pci->link.address = "0000:3b:00.1";
+  const auto rdma = node.report().rdma;
+  EXPECT_NEAR(*rdma[0].ports[0].transmit.headroom_gbps, 153.3, 0.1);
+  EXPECT_DOUBLE_EQ(*rdma[0].ports[0].receive.headroom_gbps, 320);
+  EXPECT_DOUBLE_EQ(*rdma[1].ports[0].transmit.headroom_gbps, 70);
+  EXPECT_NEAR(*combined_gbps({&rdma[0], &rdma[1]}, 0.8), 153.3, 0.1);
+  EXPECT_THAT(best_fit(node, "gbps=200").shortfalls.at(0).limit, HasSubstr("shared with another port"));
+  node.devices[1].ports[0].earlier.reset();
+  EXPECT_EQ(best_fit(node, "gbps=200").outcome(), FitOutcome::unknown);
+  node.devices[1].ports[0].state = PortState::down;
+  EXPECT_EQ(best_fit(node, "gbps=200").outcome(), FitOutcome::fits);
+}
+
 TEST(Bandwidth, IsZeroOnAPortThatIsDownAndUnknownWithoutARate) {
   LiveNode node;
   node.add_nic("a", 0).ports[0].state = PortState::down;
