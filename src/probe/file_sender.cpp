@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "os/fd.hpp"
@@ -37,8 +38,10 @@ Result<Source> open_source(const FileOrder& order) {
   if (!S_ISREG(source.facts.st_mode)) return source;
   source.offer.permissions = source.facts.st_mode & 0777;
   // Files in /proc and /sys have no blocks, and a size that is not that of their content.
-  if (!standard_input && (source.facts.st_blocks > 0 || source.facts.st_size > getpagesize())) {
-    source.offer.size_bytes = source.facts.st_size;
+  if (source.facts.st_blocks > 0 || source.facts.st_size > getpagesize()) {
+    // Another program may have read the start of standard input.
+    const off_t start = std::max<off_t>(lseek(source.file.get(), 0, SEEK_CUR), 0);
+    source.offer.size_bytes = std::max<off_t>(source.facts.st_size - start, 0);
   }
   posix_fadvise(source.file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   return source;

@@ -8,6 +8,7 @@ import signal
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -176,10 +177,37 @@ def test_a_server_that_hangs_fails_the_send_by_its_timeout(spawn, verbena, serve
     assert stored == {} or (stored == {"endless": bytes(MIB) + b"more"} and "outcome unknown" in sender.output)
 
 
+def test_a_file_on_standard_input_is_sent_from_where_it_stands(verbena, serve, tmp_path):
+    path = make_file(tmp_path / "file", MIB)
+    with path.open("rb", buffering=0) as file:
+        file.seek(1000)
+        verbena("send", "-", *serve.target, "--name", "rest", stdin=file)
+    assert (serve.folder / "rest").read_bytes() == path.read_bytes()[1000:]
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_file_that_is_cut_during_the_send_is_not_stored(spawn, verbena, serve, tmp_path, by_name):
+    path = make_file(tmp_path / "file", 2 * MIB)
+
+    def is_connecting():
+        with contextlib.suppress(FileNotFoundError):
+            return any(os.readlink(fd).startswith("socket:") for fd in Path(f"/proc/{sender.pid}/fd").iterdir())
+
+    # The sender looks at the file before it connects, and reads it once the server has answered.
+    serve.process.send_signal(signal.SIGSTOP)
+    with path.open("rb") as file:
+        command = verbena.command("send", path if by_name else "-", *serve.target, *TCP, "--name", "file")
+        sender = spawn(*command, stdin=file)
+    wait_until(is_connecting, "the sender to connect")
+    os.truncate(path, MIB)
+    serve.process.send_signal(signal.SIGCONT)
+    assert sender.wait(60) == 1 and "changed while it was being sent" in sender.output
+    assert serve.names() == []
+
+
 def test_a_write_that_fails_gives_the_sender_its_cause(spawn, verbena, tmp_path, small):
     serve = Serve(spawn, verbena, tmp_path, prefix=["prlimit", f"--fsize={MIB}"])
-    with make_file(tmp_path / "big", 8 * MIB).open("rb") as big:
-        failed = verbena("send", "-", *serve.target, "--name", "big", stdin=big, status=1)
+    failed = verbena("send", "-", *serve.target, "--name", "big", input="x" * 8 * MIB, status=1)
     assert "File too large" in failed.stderr
     verbena("send", small, *serve.target)
     assert serve.names() == ["small"]

@@ -118,10 +118,9 @@ def test_a_full_disk_leaves_no_partial_file(spawn, verbena, open_tmp):
     try:
         serve = Serve(spawn, verbena, open_tmp, host=ADDRESS)
         path = make_file(open_tmp / "file", 6 * MIB)
-        with path.open("rb") as piped:
-            for source, options in [(path, {}), ("-", {"stdin": piped})]:
-                failed = verbena("send", source, *serve.target, "--name", "file", status=1, **options)
-                assert "No space left on device" in failed.stderr
-                assert serve.names() == [] and serve.open_files() == []
+        for source, options in [(path, {}), ("-", {"input": "x" * 6 * MIB})]:
+            failed = verbena("send", source, *serve.target, "--name", "file", status=1, **options)
+            assert "No space left on device" in failed.stderr
+            assert serve.names() == [] and serve.open_files() == []
     finally:
         run("umount", "--lazy", open_tmp / "store")
