@@ -1,11 +1,13 @@
 #include "probe/file_sender.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "base/units.hpp"
 #include "os/fd.hpp"
 #include "probe/incoming_file.hpp"
 #include "probe/pipeline.hpp"
@@ -55,6 +57,30 @@ Result<std::size_t> read_chunk(const Source& source, std::span<std::byte> chunk)
   }
 }
 
+// The server says nothing while a file is on its way, unless it gives up.
+Result<> check_server_waits(Connection& connection) {
+  const auto message = connection.next_size(mono_now());
+  if (message) return receive_reply<Nothing>(connection).map([](Nothing) {});
+  if (message.error().code == transfer::Code::timed_out) return {};
+  return fail(message.error());
+}
+
+// A connection has no descriptor to poll beside the source's, so it is looked at in between.
+Result<> await_input(Connection& connection, Pipeline& pipeline, const Source& source, Duration timeout) {
+  constexpr int kServerCheckIntervalMs = 100;
+  pollfd input{source.file.get(), POLLIN, 0};
+  if (S_ISREG(source.facts.st_mode) || poll(&input, 1, 0) > 0) return {};
+  VERBENA_TRY(pipeline.finish_all());
+  for (const MonoTime start = mono_now(); mono_now() - start < timeout;) {
+    const int ready = poll(&input, 1, kServerCheckIntervalMs);
+    if (ready > 0) return {};
+    if (ready < 0 && errno != EINTR) return fail_errno(source.label);
+    VERBENA_TRY(check_server_waits(connection));
+  }
+  return fail(Cause::timed_out,
+              "timed out: nothing moved for " + format_duration(timeout) + " on " + source.label);
+}
+
 Result<> check_unchanged(const Source& source, std::uint64_t bytes_read) {
   struct stat now{};
   if (!source.offer.size_bytes || fstat(source.file.get(), &now) != 0) return {};
@@ -65,7 +91,8 @@ Result<> check_unchanged(const Source& source, std::uint64_t bytes_read) {
   return fail(Cause::failed, source.label + " changed while it was being sent");
 }
 
-Result<Tally> stream_content(Pipeline& pipeline, const Source& source, const FileOrder& order) {
+Result<Tally> stream_content(Connection& connection, Pipeline& pipeline, const Source& source,
+                             const FileOrder& order, Duration timeout) {
   // Nothing moves while a read blocks, as one from a pipe may for long.
   const std::size_t depth = S_ISFIFO(source.facts.st_mode) ? 1 : kChunksInFlight;
   Checksum checksum;
@@ -73,6 +100,7 @@ Result<Tally> stream_content(Pipeline& pipeline, const Source& source, const Fil
   for (std::size_t turn = 0;; ++turn) {
     if (pipeline.in_flight() == depth) VERBENA_TRY(pipeline.finish_oldest());
     const std::span<std::byte> chunk = pipeline.memory().subspan(turn % depth * kChunkBytes, kChunkBytes);
+    VERBENA_TRY(await_input(connection, pipeline, source, timeout));
     VERBENA_ASSIGN(const std::size_t size, read_chunk(source, chunk));
     total += size;
     if (size == 0 || total > source.offer.size_bytes.value_or(UINT64_MAX)) break;
@@ -114,7 +142,7 @@ Result<SentFile> send_file(const Target& target, const FileOrder& order) {
   const MonoTime start = mono_now();
   VERBENA_ASSIGN(const auto pipeline,
                  Pipeline::make(connection, kChunksInFlight * kChunkBytes, Pipeline::Use::sending));
-  const Result<Tally> tally = stream_content(*pipeline, source, order);
+  const Result<Tally> tally = stream_content(connection, *pipeline, source, order, target.timeout);
   if (!tally) {
     connection.abort(tally.error().text());
     return not_stored(source.offer, tally.error());

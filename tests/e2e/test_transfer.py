@@ -155,10 +155,16 @@ def test_a_sender_that_falls_silent_is_dropped(spawn, verbena, tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_server_that_ends_leaves_no_file(spawn, verbena, serve, ending):
-    sender = start_endless_send(spawn, verbena, serve)
+    sender = start_endless_send(spawn, verbena, serve, "--timeout", "10m")
     assert serve.process.stop(ending) == (0 if ending == signal.SIGTERM else -ending)
-    sender.stdin.close()
     assert sender.wait(60) == 1
+    assert serve.names() == []
+
+
+def test_an_idle_pipe_fails_the_send_by_its_timeout(spawn, verbena, serve):
+    command = verbena.command("send", "-", *serve.target, "--name", "idle", "--timeout", "2s")
+    sender = spawn(*command, stdin=subprocess.PIPE)
+    assert sender.wait(60) == 1 and "nothing moved for 2s" in sender.output
     assert serve.names() == []
 
 
