@@ -296,6 +296,13 @@ def test_probe_reports_what_it_moved(verbena, serve):
     assert "--max-probe-size" in verbena(*options, "--test", "latency", "--size", "257MiB", status=1).stderr
 
 
+def test_a_probe_of_a_rail_that_is_absent_does_not_pass_for_one_of_tcp(verbena, serve):
+    options = ("probe", *serve.target, "--count", "1", "--device", "absent")
+    assert "TCP is not allowed" in verbena(*options, status=1).stderr
+    [downgrade] = verbena.json(*options, "--transport", "auto")["downgrades"]
+    assert downgrade["reason"] == "no_device"
+
+
 def test_probe_sweeps_sizes(verbena, serve):
     options = ("probe", *serve.target, *TCP, "--sweep", "--size", "100000", "--count", "3")
     rows = verbena.json(*options)["results"]

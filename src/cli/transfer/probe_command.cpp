@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/units.hpp"
 #include "cli/output.hpp"
@@ -80,10 +81,16 @@ std::string probe_text(const Measurements& all, const Style& style) {
   return table.render(style) + render_traffic_path(all.back().traffic, style);
 }
 
+// Whoever names a rail wants its figure, even where the host has lost all of its devices.
+transfer::Transport default_probe_transport(const Arguments& arguments) {
+  constexpr std::array kRailOptions{"--device", "--port", "--source", "--peer-address", "--traffic-class"};
+  const bool names_rail =
+      std::ranges::any_of(kRailOptions, [&arguments](const char* name) { return arguments.has(name); });
+  return names_rail || probe::host_has_rdma_device() ? transfer::Transport::verbs : transfer::Transport::tcp;
+}
+
 Result<int> run_probe(const Arguments& arguments) {
-  const auto otherwise =
-      probe::host_has_rdma_device() ? transfer::Transport::verbs : transfer::Transport::tcp;
-  VERBENA_ASSIGN(const probe::Target target, read_target(arguments, otherwise));
+  VERBENA_ASSIGN(const probe::Target target, read_target(arguments, default_probe_transport(arguments)));
   VERBENA_ASSIGN(const std::vector<probe::Plan> plans, read_probe_plans(arguments));
   VERBENA_ASSIGN(const Measurements all, probe::run(target, plans));
   print_result(arguments.has("--json") ? probe_json(all) : probe_text(all, stdout_style()));
@@ -105,8 +112,9 @@ Command probe_command() {
       .summary = "Measure bandwidth and latency to a `verbena serve`",
       .description =
           "The data is verified outside the timed part, and the report says which path it really took. On a "
-          "host with an RDMA device the transport is verbs, so that a TCP figure is never taken for the "
-          "fabric's; elsewhere it is tcp.",
+          "host with an RDMA device, or when a rail is named, the transport is verbs, so that a TCP figure "
+          "is "
+          "never taken for the fabric's; elsewhere it is tcp.",
       .options = own + target_option_list(),
       .examples = {{"verbena probe gpu002:7471 --key-file key", "Bandwidth and latency"},
                    {"verbena probe gpu002:7471 --key-file key --device mlx5_3 --sweep",
