@@ -261,6 +261,7 @@ def test_wrong_usage_exits_2_and_names_the_cause(verbena, tmp_path, small):
         ("is a folder", ("send", tmp_path, address)),
         ("--name", ("send", "-", address)),
         ("cannot name a file", ("send", small, address, "--name", "../x")),
+        ("--name is empty", ("send", small, address, "--name", "")),
         ("HOST:PORT", ("send", small, "127.0.0.1")),
         ("not an IP address", ("probe", address, "--source", "eth0")),
         ("size", ("probe", address, "--size", "0")),

@@ -42,6 +42,7 @@ Result<probe::SentFile> send_with_progress(const probe::Target& target, const Ar
 }
 
 Result<int> run_send(const Arguments& arguments) {
+  if (arguments.text("--name") == "") return invalid("--name is empty");
   VERBENA_ASSIGN(const probe::Target target, read_target(arguments, transfer::Transport::automatic));
   VERBENA_ASSIGN(const probe::SentFile sent, send_with_progress(target, arguments));
   print_result(arguments.has("--json") ? sent_file_json(sent) : sent_file_text(sent));
