@@ -74,11 +74,15 @@ Result<std::uint64_t> receive_content(Pipeline& pipeline, IncomingFile& file) {
 Result<> check_file_name(std::string_view name) {
   const auto is_control = [](unsigned char c) { return c < 0x20 || c == 0x7f; };
   if (name.empty() || name == "." || name == ".." || name.size() > NAME_MAX ||
-      name.find('/') != std::string_view::npos || std::ranges::any_of(name, is_control) ||
-      name.starts_with(kTemporaryPrefix)) {
+      name.find('/') != std::string_view::npos || std::ranges::any_of(name, is_control)) {
     return invalid(
         quoted_text(name) +
         " cannot name a file on the server: a name has 1 to 255 bytes, and no '/' or control character");
+  }
+  if (name.starts_with(kTemporaryPrefix)) {
+    return invalid(
+        fmt::format("{} cannot name a file on the server: the prefix {} is reserved for unfinished files",
+                    quoted_text(name), quoted_text(kTemporaryPrefix)));
   }
   return {};
 }

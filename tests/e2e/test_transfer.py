@@ -262,6 +262,8 @@ def test_wrong_usage_exits_2_and_names_the_cause(verbena, tmp_path, small):
         ("--name", ("send", "-", address)),
         ("cannot name a file", ("send", small, address, "--name", "../x")),
         ("--name is empty", ("send", small, address, "--name", "")),
+        ("prefix '.verbena-part-' is reserved", ("send", small, address, "--name", ".verbena-part-1")),
+        ("--duration must be above 0", ("probe", address, "--duration", "0")),
         ("HOST:PORT", ("send", small, "127.0.0.1")),
         ("not an IP address", ("probe", address, "--source", "eth0")),
         ("size", ("probe", address, "--size", "0")),

@@ -27,6 +27,8 @@ Result<std::vector<probe::Plan>> read_probe_plans(const Arguments& arguments) {
   VERBENA_ASSIGN(const Duration duration, arguments.duration("--duration", count > 0 ? 0ms
                                                                            : sweep   ? 200ms
                                                                                      : 1s));
+  if (count == 0 && duration == Duration::zero())
+    return invalid("--duration must be above 0, unless --count is given");
   std::vector<probe::Plan> plans;
   for (const probe::Test test : {probe::Test::bandwidth, probe::Test::latency}) {
     if (arguments.has("--test") && arguments.text("--test") != to_string(test)) continue;
