@@ -1,6 +1,7 @@
 #include "analyze/fleet/blame.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <tuple>
@@ -45,6 +46,25 @@ std::optional<double> usual_speed(const RailResults& rail) {
   return quantile(reached, 0.5);
 }
 
+// What a middling node reaches with its best peer. A peer gives two results, and taking the second best keeps
+// one stray figure from setting it.
+std::optional<double> best_peer_speed(const RailResults& rail) {
+  std::vector<double> reached;
+  for (const auto& [node, results] : rail.by_node) {
+    std::vector<double> speeds = speeds_of(results);
+    if (speeds.size() < 2) continue;
+    std::ranges::nth_element(speeds, speeds.begin() + 1, std::greater());
+    reached.push_back(speeds[1]);
+  }
+  return quantile(reached, 0.5);
+}
+
+Spread spread_of(const RailResults& rail) {
+  const std::vector<double> speeds = speeds_of(rail.all);
+  if (speeds.empty()) return {};
+  return {std::ranges::min(speeds), std::ranges::max(speeds)};
+}
+
 // The bad results that one suspect accounts for, rail by rail.
 struct Charge {
   std::set<std::uint32_t> rails;
@@ -70,7 +90,10 @@ class Inquiry {
       rail.by_node[result.from].push_back(&result);
       rail.by_node[result.to].push_back(&result);
     }
-    for (const RailResults& rail : rails_) verdict_.usual_bytes_per_second.push_back(usual_speed(rail));
+    for (const RailResults& rail : rails_) {
+      verdict_.usual_bytes_per_second.push_back(usual_speed(rail));
+      verdict_.spreads.push_back(spread_of(rail));
+    }
   }
 
   LinkVerdict run() {
@@ -79,7 +102,7 @@ class Inquiry {
         charge_nodes(rail);
         charge_pairs(rail);
       }
-      blame_whole_rail(rail);
+      if (!blame_whole_rail(rail)) blame_fabric(rail);
     }
     for (const auto& [node, charge] : node_charges_) {
       add_suspect(charge.rails.size() >= working_rails(node) ? Scope::node : Scope::rail, {node}, charge);
@@ -150,7 +173,7 @@ class Inquiry {
     }
   }
 
-  void blame_whole_rail(std::uint32_t rail) {
+  bool blame_whole_rail(std::uint32_t rail) {
     std::vector<double> others;
     for (std::uint32_t other = 0; other < rails_.size(); ++other) {
       if (const auto& speed = verdict_.usual_bytes_per_second[other]; speed && other != rail)
@@ -158,11 +181,25 @@ class Inquiry {
     }
     const auto& own = verdict_.usual_bytes_per_second[rail];
     const auto usual = quantile(others, 0.5);
-    if (rails_[rail].all.empty() || (own && !(usual && *own < threshold_ * *usual))) return;
+    if (rails_[rail].all.empty() || (own && !(usual && *own < threshold_ * *usual))) return false;
     Charge charge{.rails = {rail}, .sending = true, .receiving = true};
     std::ranges::copy_if(rails_[rail].all, std::back_inserter(charge.results),
                          [&](const LinkResult* result) { return !own || !is_bad(result); });
     add_suspect(Scope::rail, {}, charge).usual_bytes_per_second = usual;
+    return true;
+  }
+
+  // Where nodes are fast only within small groups, as under a congested spine, the slow speed is the usual
+  // one.
+  void blame_fabric(std::uint32_t rail) {
+    const auto& usual = verdict_.usual_bytes_per_second[rail];
+    const auto best = best_peer_speed(rails_[rail]);
+    if (!usual || !best || *usual >= threshold_ * *best) return;
+    Charge charge{.rails = {rail}, .sending = true, .receiving = true};
+    std::ranges::copy_if(rails_[rail].all, std::back_inserter(charge.results), [&](const LinkResult* result) {
+      return !is_bad(result) && *result->bytes_per_second < threshold_ * *best;
+    });
+    add_suspect(Scope::fabric, {}, charge).usual_bytes_per_second = best;
   }
 
   std::size_t working_rails(std::uint32_t node) const {
@@ -200,7 +237,9 @@ class Inquiry {
 
 }  // namespace
 
-std::string_view to_string(Scope scope) { return EnumNames<Scope, 3>{{"node", "rail", "pair"}}.name(scope); }
+std::string_view to_string(Scope scope) {
+  return EnumNames<Scope, 4>{{"node", "rail", "fabric", "pair"}}.name(scope);
+}
 
 std::string_view to_string(Direction direction) {
   return EnumNames<Direction, 3>{{"both", "sending", "receiving"}}.name(direction);

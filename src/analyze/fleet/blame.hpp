@@ -11,8 +11,9 @@
 namespace verbena::fleet {
 
 enum class Scope : std::uint8_t {
-  node,  // on all of its rails
-  rail,  // of one node, or if none is named, between all nodes
+  node,    // on all of its rails
+  rail,    // of one node, or if none is named, between all nodes
+  fabric,  // between most nodes, which are faster with a few of their peers
   pair,
 };
 // As seen from the first node named.
@@ -33,13 +34,20 @@ struct Suspect {
   std::string note;  // the first that its results have
 };
 
+struct Spread {
+  std::optional<double> least_bytes_per_second;
+  std::optional<double> most_bytes_per_second;
+};
+
 struct LinkVerdict {
   std::vector<std::optional<double>> usual_bytes_per_second;  // of each rail
+  std::vector<Spread> spreads;                                // of each rail
   std::vector<Suspect> suspects;
 };
 
 // A result is slow below `threshold` times what is usual on its rail, and a rail below that share of the
-// other rails. Every slow or failed result belongs to one suspect.
+// other rails. The fabric is slow where the usual speed is below that share of what nodes reach with their
+// best peers. Every slow or failed result belongs to one suspect.
 LinkVerdict blame_links(const LinkTest& test, double threshold);
 
 bool is_slow(const LinkResult& result, const LinkVerdict& verdict, double threshold);

@@ -57,7 +57,10 @@ void write_links(JsonWriter& json, const LinkReport& links) {
   json.field("sampled", test.sampled).field("tests", test.results.size()).begin_array("rails");
   for (std::size_t rail = 0; rail < test.rails.size(); ++rail) {
     json.begin_object().field("name", test.rails[rail]);
-    json.field("usual_bytes_per_second", links.verdict.usual_bytes_per_second[rail]).end();
+    json.field("usual_bytes_per_second", links.verdict.usual_bytes_per_second[rail]);
+    const Spread& spread = links.verdict.spreads[rail];
+    json.field("least_bytes_per_second", spread.least_bytes_per_second);
+    json.field("most_bytes_per_second", spread.most_bytes_per_second).end();
   }
   json.end().begin_array("suspects");
   for (const Suspect& suspect : links.verdict.suspects) {

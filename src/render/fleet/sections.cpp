@@ -113,7 +113,12 @@ std::string suspect_detail(const Suspect& suspect) {
   if (suspect.direction != Direction::both) {
     parts.push_back(fmt::format("only with {} {}", suspect.nodes.front(), to_string(suspect.direction)));
   }
+  if (suspect.scope == Scope::fabric) parts.emplace_back("fast only with a few peers");
   return join(parts, ", ") + (suspect.note.empty() ? "" : ": " + suspect.note);
+}
+
+Cell speed_cell(const std::optional<double>& bytes_per_second) {
+  return history::figure_cell(history::Figure::transmit, bytes_per_second);
 }
 
 Section link_section(const LinkReport& links, const Room& room) {
@@ -126,15 +131,12 @@ Section link_section(const LinkReport& links, const Room& room) {
                   test.sampled ? " (a sample)" : "",
                   suspects.empty() ? "none is slow" : counted(suspects.size(), "suspect")),
       {"FAULT OF", "NODES", "RAILS", ">SPEED", ">USUAL", "RESULTS"}};
-  const auto speed = [](const std::optional<double>& value) {
-    return history::figure_cell(history::Figure::transmit, value);
-  };
   add_rows(section, suspects, room.rows, [&](const Suspect& suspect) -> std::vector<Cell> {
     return {Cell(std::string(to_string(suspect.scope)), Tone::bad),
             suspect.nodes.empty() ? "all" : join(suspect.nodes, " and "),
             name_list(suspect.rails, room),
-            speed(suspect.bytes_per_second),
-            speed(suspect.usual_bytes_per_second),
+            speed_cell(suspect.bytes_per_second),
+            speed_cell(suspect.usual_bytes_per_second),
             suspect_detail(suspect)};
   });
   return section;
@@ -142,11 +144,12 @@ Section link_section(const LinkReport& links, const Room& room) {
 
 // Rails that are all equally slow have no suspect, and show only here.
 Section usual_speed_section(const LinkReport& links, const Room& room) {
-  Section section{"Usual speed"};
+  Section section{"Usual speed", {"RAIL", ">USUAL", ">SLOWEST", ">FASTEST"}};
   for (std::size_t rail = 0; rail < std::min(links.test.rails.size(), room.rows); ++rail) {
-    section.rows.push_back(
-        {links.test.rails[rail],
-         history::figure_cell(history::Figure::transmit, links.verdict.usual_bytes_per_second[rail])});
+    const Spread& spread = links.verdict.spreads[rail];
+    section.rows.push_back({links.test.rails[rail], speed_cell(links.verdict.usual_bytes_per_second[rail]),
+                            speed_cell(spread.least_bytes_per_second),
+                            speed_cell(spread.most_bytes_per_second)});
   }
   return section;
 }

@@ -45,6 +45,25 @@ TEST(Blame, AccountsForFailuresAsForSlowness) {
             16U);
 }
 
+TEST(Blame, NamesTheFabricWhereNodesAreFastOnlyWithinSmallGroups) {
+  for (const std::uint32_t group : {2U, 4U}) {
+    const LinkTest test =
+        fabric(16, 1, slow_where([=](auto& link) { return link.from / group != link.to / group; }));
+    ASSERT_EQ(verdict_of(test), "fabric  r0 both;");
+    const Suspect suspect = blame_links(test, 0.7).suspects.at(0);
+    EXPECT_EQ(suspect.slow, 16 * (16 - group));
+    EXPECT_EQ(suspect.bytes_per_second, 20);
+    EXPECT_GE(suspect.usual_bytes_per_second, 98);
+  }
+}
+
+TEST(Blame, ShowsOneFastPairOnlyInTheSpread) {
+  const LinkTest test = fabric(16, 1, slow_where([](auto& link) { return link.from + link.to != 1; }));
+  EXPECT_EQ(verdict_of(test), "");
+  EXPECT_EQ(blame_links(test, 0.7).spreads.at(0).least_bytes_per_second, 20);
+  EXPECT_EQ(blame_links(test, 0.7).spreads.at(0).most_bytes_per_second, 100);
+}
+
 TEST(Blame, NeedsTwoPeersToNameANode) {
   EXPECT_THAT(verdict_of(fabric(8, 1, slow_where([](auto& link) { return touches(link, 5); }), 1)),
               testing::StartsWith("pair "));
