@@ -77,6 +77,18 @@ def test_names_each_kind_of_difference_that_a_node_can_have(verbena, cluster, ma
     assert {each[0] for each in outliers(verbena.json("fleet", cluster, "--exclude", "mlx5_1"))} == {"kernel"}
 
 
+def test_firmware_is_compared_by_the_board_where_the_adapter_type_cannot_be_read(verbena, cluster, make_root):
+    def firmware_outliers(**changes):
+        files = {f"sys/class/infiniband/mlx5_0/{name}": text for name, text in changes.items()}
+        verbena("snapshot", "--root", make_root(sysfs.node(2, True, "odd") | files), "-o", cluster / "a.json")
+        return {each for each in outliers(verbena.json("fleet", cluster)) if each[0] == "firmware"}
+
+    old = {("firmware", "odd", "mlx5_0", "28.1.1", "28.41.1000")}
+    assert firmware_outliers(fw_ver="28.1.1", hca_type=None) == old
+    assert firmware_outliers(fw_ver="28.1.1", board_id="MT_1") == old
+    assert firmware_outliers(fw_ver="20.1.1", hca_type=None, board_id="MT_1") == set()
+
+
 def test_names_mtu_failed_checks_and_rising_errors(verbena, cluster, healthy):
     def port(snapshot):
         return snapshot["devices"][0]["ports"][0]

@@ -49,10 +49,16 @@ struct Census::Verdicts {
 void Census::add(std::uint32_t node, const Digest& digest) {
   nodes_.push_back(node);
   if (digest.lists_all_devices) fully_listed_.push_back(node);
+  for (const auto& [board, cohort] : digest.cohorts_by_board) {
+    std::string& known = cohorts_by_board_.try_emplace(board, cohort).first->second;
+    known = std::min(known, cohort);  // so that the order of the nodes does not matter
+  }
   for (const Fact& fact : digest.facts) {
-    const auto question = std::tie(fact.property, fact.subject, fact.cohort);
-    auto answers = questions_.find(question);
-    if (answers == questions_.end()) answers = questions_.emplace(question, Answers()).first;
+    const bool stray = !fact.board.empty();
+    Questions& questions = stray ? strays_ : questions_;
+    const auto question = std::tie(fact.property, fact.subject, stray ? fact.board : fact.cohort);
+    auto answers = questions.find(question);
+    if (answers == questions.end()) answers = questions.emplace(question, Answers()).first;
     Group& group = answers->second[fact.value];
     if (group.nodes.empty() || group.nodes.back() != node) group.nodes.push_back(node);
     if (const std::pair rank{fact.weight, -std::int64_t{node}}; rank > group.detail_rank) {
@@ -60,6 +66,21 @@ void Census::add(std::uint32_t node, const Digest& digest) {
       group.detail = fact.detail;
     }
   }
+}
+
+// Boards whose cohort no node tells are compared with one another.
+Census::Questions Census::with_strays() const {
+  Questions all = questions_;
+  for (const auto& [question, answers] : strays_) {
+    const auto& [property, subject, board] = question;
+    const auto cohort = cohorts_by_board_.find(board);
+    Answers& joined = all[{property, subject, cohort != cohorts_by_board_.end() ? cohort->second : ""}];
+    for (const auto& [value, group] : answers) {
+      NodeIndexes& nodes = joined.try_emplace(value, Group{.detail = group.detail}).first->second.nodes;
+      nodes.insert(nodes.end(), group.nodes.begin(), group.nodes.end());
+    }
+  }
+  return all;
 }
 
 void Census::judge_rail(Verdicts& verdicts, const Question& question, const Group& present) const {
@@ -102,7 +123,7 @@ void Census::judge_values(Verdicts& verdicts, const Question& question, const An
 
 Comparison Census::compare(const std::vector<std::string>& names) const {
   Verdicts verdicts;
-  for (const auto& [question, answers] : questions_) {
+  for (const auto& [question, answers] : with_strays()) {
     if (const Property property = std::get<Property>(question); property == Property::rail) {
       judge_rail(verdicts, question, answers.begin()->second);
     } else if (is_flag(property)) {

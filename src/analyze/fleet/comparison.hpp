@@ -45,13 +45,17 @@ class Census {
   };
   using Question = std::tuple<Property, std::string, std::string>;  // with the subject and the cohort
   using Answers = std::map<std::optional<std::string>, Group>;
+  using Questions = std::map<Question, Answers, std::less<>>;
   struct Verdicts;
 
+  Questions with_strays() const;
   void judge_rail(Verdicts& verdicts, const Question& question, const Group& present) const;
   void judge_flags(Verdicts& verdicts, const Question& question, const Answers& answers) const;
   static void judge_values(Verdicts& verdicts, const Question& question, const Answers& answers);
 
-  std::map<Question, Answers, std::less<>> questions_;
+  Questions questions_;
+  Questions strays_;  // with a board in place of the cohort, which a later node may tell
+  std::map<std::string, std::string> cohorts_by_board_;
   std::vector<std::uint32_t> nodes_;
   std::vector<std::uint32_t> fully_listed_;
 };

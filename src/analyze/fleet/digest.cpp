@@ -17,12 +17,12 @@ namespace {
 // Adds the facts of one subject.
 struct FactList {
   template <class T>
-  void add(Property property, const Reading<T>& reading, const char* format = "{}",
-           std::string cohort = {}) const {
+  void add(Property property, const Reading<T>& reading, const char* format = "{}", std::string cohort = {},
+           std::string board = {}) const {
     // One line says that a device hung; each value that this hid needs none.
     if (!reading && unreadable) return;
-    Fact& fact =
-        facts.emplace_back(Fact{.property = property, .subject = subject, .cohort = std::move(cohort)});
+    Fact& fact = facts.emplace_back(Fact{
+        .property = property, .subject = subject, .cohort = std::move(cohort), .board = std::move(board)});
     if (!reading) {
       fact.detail = reading.error().text();
     } else if constexpr (std::is_enum_v<T>) {
@@ -90,7 +90,8 @@ void add_device(const FactList& list, const Device& device) {
   const Reading<std::string>& model = device.board_id ? device.board_id : device.model;
   list.add(Property::model, model);
   // Each generation of adapter has a series of firmware versions of its own.
-  list.add(Property::firmware, device.firmware, "{}", device.model ? *device.model : "");
+  list.add(Property::firmware, device.firmware, "{}", device.model ? *device.model : "",
+           !device.model && device.board_id ? *device.board_id : "");
   list.add(Property::driver, device.driver);
   if (const Attribute* version = find_attribute(device.attributes, "driver_version")) {
     list.add(Property::driver_version, version->value);
@@ -145,6 +146,7 @@ Digest make_digest(const Snapshot& snapshot, const DeviceFilter& filter, const E
     node.flag(Property::unreadable, "devices", problem.message);
   for (const Device& device : snapshot.devices) {
     add_device({digest.facts, device.name, device.failure.has_value()}, device);
+    if (device.model && device.board_id) digest.cohorts_by_board.emplace(*device.board_id, *device.model);
     for (const Port& port : device.ports) {
       const FactList list{digest.facts, port_name(device, port), device.failure.has_value()};
       add_port(list, port);

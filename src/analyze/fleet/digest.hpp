@@ -43,12 +43,14 @@ struct Fact {
   std::string detail;                // why the value is unknown, or what was observed
   std::string cohort;                // it is compared only with facts of the same cohort
   double weight = 0;                 // among nodes that agree, the weightiest detail is shown
+  std::string board;  // set where the cohort is unknown: that of other devices with this board applies
 };
 
 // All that a comparison needs of one snapshot.
 struct Digest {
   std::vector<Fact> facts;
   bool lists_all_devices = true;
+  std::map<std::string, std::string> cohorts_by_board;
 };
 
 // The error counters of an earlier snapshot of the same node, to see slower rises than one snapshot shows.
