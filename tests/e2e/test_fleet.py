@@ -11,6 +11,7 @@ from support import REPO, sysfs
 from support.fleet import HOSTILE_NAME, Page
 from support.processes import run
 
+HISTORY = REPO / "tests/data/history/format-1.json"
 LINKS = REPO / "tests/data/fleet/links-format-1.json"
 PCI = "sys/devices/pci0000:11/0000:11:00.0"
 
@@ -160,8 +161,30 @@ def test_reads_a_pairwise_test_of_format_1(verbena):
 
 
 def test_reads_a_saved_history_of_format_1(verbena):
-    (rail,) = verbena.json("fleet", REPO / "tests/data/history/format-1.json", "--job", "4242")["job"]["rails"]
+    (rail,) = verbena.json("fleet", HISTORY, "--job", "4242")["job"]["rails"]
     assert rail["device"] == "mlx5_1" and rail["retransmits"]["value"] == pytest.approx(21.2, abs=0.1)
+
+
+def test_strict_fails_when_nothing_was_judged(verbena, cluster):
+    for words, cause in [
+        ([cluster, "--device", "absent"], "none was compared"),
+        ([LINKS, "--device", "absent"], "nothing to judge"),
+        ([HISTORY, "--job", "99"], "nothing is recorded"),
+        ([HISTORY, "--job", "4242"], "nothing to compare"),
+    ]:
+        assert cause in verbena("fleet", *words).stdout
+        verbena("fleet", *words, "--strict", status=1)
+
+
+def test_strict_fails_on_a_history_with_problems_but_not_on_a_repeated_host_name(verbena, tmp_path):
+    history = json.loads(HISTORY.read_text()) | {"problems": []}
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.json").write_text(json.dumps(history))
+    words = ["fleet", tmp_path / "a.json", tmp_path / "b.json", "--job", "4242", "--strict"]
+    assert "none stands out" in verbena(*words).stdout
+    history["problems"] = [{"subject": "mlx5_0", "message": "its owners are unknown"}]
+    (tmp_path / "b.json").write_text(json.dumps(history))
+    assert "its owners are unknown" in verbena(*words, status=1).stdout
 
 
 @pytest.fixture

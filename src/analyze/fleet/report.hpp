@@ -15,6 +15,9 @@ struct JobReport {
   std::size_t histories = 0;       // that were searched
   std::vector<std::string> nodes;  // on which it was found
   std::vector<JobRail> rails;
+
+  // Some signal is known on two rails or more.
+  bool is_ranked() const;
 };
 
 struct LinkReport {
@@ -32,9 +35,11 @@ struct Report {
   std::vector<LinkReport> links;
   std::vector<Problem> unreachable;  // nodes and files that gave nothing
   std::vector<Problem> problems;     // why the rest may be incomplete
+  bool has_gaps = false;             // some of those problems left something unjudged
 
+  void add_gap(Problem problem);
   void add_links(std::string source, LinkTest test);
-  // Something differs, stands out, is slow or could not be read.
+  // Something differs, stands out, is slow, or could not be read or judged.
   bool has_findings() const;
 };
 

@@ -11,7 +11,8 @@ std::vector<Option> report_option_list() {
   return narrowing_option_list() +
          std::vector<Option>{
              {"--threshold", "SHARE", "A speed below this share of the usual one is slow (default 0.7)"},
-             {"--strict", "", "Exit 1 if anything differs, is slow or cannot be read"},
+             {"--strict", "",
+              "Exit 1 if anything differs, is slow or cannot be read, or if nothing could be judged"},
              {"--html", "FILE",
               "Also write a self-contained page with the findings and a heat map; - for only that"},
              json_option()};

@@ -56,6 +56,8 @@ class Survey {
     Report report{.time = wall_now(), .threshold = options_.threshold};
     const std::vector<std::string> names = node_names(report.problems);
     if (!census_.empty()) report.comparison = census_.compare(names);
+    if (report.comparison && !has_devices_)
+      report.add_gap({"devices", "none was compared: no node has one, or --device and --exclude leave none"});
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       Outcome& outcome = outcomes_[index];
       if (outcome.failure) report.unreachable.push_back({inputs_[index].label, outcome.failure->text()});
@@ -128,6 +130,7 @@ class Survey {
     const Digest digest = make_digest(snapshot, options_.filter, outcomes_[index].baseline.get());
     const std::scoped_lock lock(census_mutex_);
     census_.add(static_cast<std::uint32_t>(index), digest);
+    has_devices_ = has_devices_ || !snapshot.devices.empty();
     return {};
   }
 
@@ -167,8 +170,7 @@ class Survey {
     }
     if (job.rails.size() > before) job.nodes.push_back(node);
     for (const Problem& problem : answer.problems) {
-      if (problem.subject != "timeline")
-        report.problems.push_back({node, problem.subject + ": " + problem.message});
+      if (problem.subject != "timeline") report.add_gap({node, problem.subject + ": " + problem.message});
     }
   }
 
@@ -187,6 +189,7 @@ class Survey {
   std::atomic<std::size_t> next_ticket_ = 0;
   std::mutex census_mutex_;
   Census census_;
+  bool has_devices_ = false;  // guarded with the census
 };
 
 }  // namespace

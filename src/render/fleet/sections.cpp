@@ -97,10 +97,10 @@ Section job_section(const JobReport& job, const Room& room) {
         fmt::format("{}: nothing is recorded in that time on {}", subject, counted(job.histories, "node"))};
   }
   const auto suspects = static_cast<std::size_t>(std::ranges::count_if(job.rails, &JobRail::is_suspect));
+  const char* calm = job.is_ranked() ? "none stands out" : "nothing to compare";
   Section section{
       fmt::format("{}: {} on {}; {}", subject, counted(job.rails.size(), "rail"), name_list(job.nodes, room),
-                  suspects == 0 ? "none stands out"
-                                : fmt::format("{} stand{} out", suspects, suspects == 1 ? "s" : "")),
+                  suspects == 0 ? calm : fmt::format("{} stand{} out", suspects, suspects == 1 ? "s" : "")),
       {"NODE", "RAIL", ">THROUGHPUT", ">PAUSED", ">TX WAIT", ">RETRANS", "STANDS OUT BY"}};
   add_rows(section, job.rails, std::min(suspects + kSoundRailsShown, room.rows), job_row);
   return section;
@@ -124,12 +124,13 @@ Cell speed_cell(const std::optional<double>& bytes_per_second) {
 Section link_section(const LinkReport& links, const Room& room) {
   const LinkTest& test = links.test;
   const auto& suspects = links.verdict.suspects;
+  const char* calm = test.results.empty() ? "nothing to judge" : "none is slow";
   Section section{
       fmt::format("{}{} on {} over {}, {} in {}{}: {}", links.source.empty() ? "" : links.source + ": ",
                   counted(test.nodes.size(), "node"), counted(test.rails.size(), "rail"), test.transport,
                   counted(test.results.size(), "test"), counted(test.rounds, "round"),
                   test.sampled ? " (a sample)" : "",
-                  suspects.empty() ? "none is slow" : counted(suspects.size(), "suspect")),
+                  suspects.empty() ? calm : counted(suspects.size(), "suspect")),
       {"FAULT OF", "NODES", "RAILS", ">SPEED", ">USUAL", "RESULTS"}};
   add_rows(section, suspects, room.rows, [&](const Suspect& suspect) -> std::vector<Cell> {
     return {Cell(std::string(to_string(suspect.scope)), Tone::bad),
