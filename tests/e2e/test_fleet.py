@@ -144,6 +144,8 @@ def test_a_file_counts_once_and_repeated_host_names_go_by_their_files(verbena, c
     [
         (["127.0.0.[9-1]"], "runs backwards"),
         (["127.0.[0-999].[0-999]"], "more than 100000"),
+        (["127.0.0.[1-2]:99999"], "port from 1 to 65535"),
+        (["http://127.0.0.1:0/agent"], "port from 1 to 65535"),
         (["ftp://127.0.0.1"], "not an http or https URL"),
         (["http://user:secret@127.0.0.1"], "--token-file"),
         ([LINKS, "--threshold", "70"], "between 0 and 1"),
@@ -153,6 +155,11 @@ def test_a_file_counts_once_and_repeated_host_names_go_by_their_files(verbena, c
 )
 def test_bad_usage_names_the_cause(verbena, words, cause):
     assert cause in verbena("fleet", *words, status=2).stderr
+
+
+def test_a_file_of_host_names_gets_a_hint(verbena, tmp_path):
+    (tmp_path / "hosts.txt").write_text("# rack 1\n127.0.0.1\n127.0.0.[2,3]:9742\n")
+    assert "$(cat FILE)" in verbena("fleet", tmp_path / "hosts.txt", status=2).stderr
 
 
 def test_reads_a_pairwise_test_of_format_1(verbena):

@@ -10,6 +10,7 @@
 #include "analyze/fleet/hostlist.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"
+#include "os/socket.hpp"
 #include "os/with_port.hpp"
 
 namespace verbena::fleet {
@@ -25,6 +26,12 @@ bool looks_like_host(const std::string& name) {
   return plain && !lower.ends_with(".json") && !lower.ends_with(".snap") && !lower.ends_with(".snapshot");
 }
 
+Result<> check_agent_port(const std::string& host) {
+  const auto address = parse_host_port(with_port(host, 1));
+  if (address && address->port > 0) return {};
+  return invalid(quoted_text(host) + " is not HOST or HOST:PORT, with a port from 1 to 65535");
+}
+
 Result<Input> url_input(std::string url) {
   const std::string scheme = to_lower(url.substr(0, url.find("://")));
   if (scheme != "http" && scheme != "https")
@@ -36,7 +43,9 @@ Result<Input> url_input(std::string url) {
     if (url.ends_with(ending)) url.resize(url.size() - ending.size());
   }
   if (url.size() <= scheme.size() + 3) return invalid("a URL names no host");
-  return Input{url.substr(scheme.size() + 3), url};
+  const std::string label = url.substr(scheme.size() + 3);
+  VERBENA_TRY(check_agent_port(label.substr(0, label.find('/'))));
+  return Input{label, url};
 }
 
 Result<> add_folder(const std::string& folder, std::vector<Input>& inputs) {
@@ -69,6 +78,7 @@ Result<> add_word(const std::string& word, const AgentDefaults& defaults, std::v
     if (name.find("://") != std::string::npos) {
       VERBENA_ASSIGN(inputs.emplace_back(), url_input(name));
     } else if (!is_path && looks_like_host(name)) {
+      VERBENA_TRY(check_agent_port(name));
       inputs.push_back({name, (defaults.tls ? "https://" : "http://") + with_port(name, defaults.port)});
     } else {
       inputs.push_back({name});
@@ -78,6 +88,21 @@ Result<> add_word(const std::string& word, const AgentDefaults& defaults, std::v
 }
 
 }  // namespace
+
+bool looks_like_host_file(std::string_view bytes) {
+  bool has_host = false;
+  for (const std::string_view line : split_lines(bytes)) {
+    // Files for mpirun have options after the name.
+    const auto words = split_words(line);
+    if (words.empty() || words.front().starts_with('#')) continue;
+    std::string name(words.front());
+    std::erase(name, ',');
+    if (name.empty() || std::isalnum(static_cast<unsigned char>(name.front())) == 0 || !looks_like_host(name))
+      return false;
+    has_host = true;
+  }
+  return has_host;
+}
 
 Result<std::vector<Input>> list_inputs(const std::vector<std::string>& words, const AgentDefaults& defaults) {
   std::vector<Input> inputs;

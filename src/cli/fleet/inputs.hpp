@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/error.hpp"
@@ -20,6 +21,9 @@ struct AgentDefaults {
   bool tls = false;
   unsigned port = 0;
 };
+
+// Each line that is no comment starts with a host or a hostlist.
+bool looks_like_host_file(std::string_view bytes);
 
 // Opens folders and hostlists, and drops repeats. It contacts nothing.
 Result<std::vector<Input>> list_inputs(const std::vector<std::string>& words, const AgentDefaults& defaults);

@@ -91,7 +91,11 @@ class Survey {
   Result<> with_document(const Input& input, const std::function<Result<>(const Node&)>& use) {
     VERBENA_ASSIGN(const std::string bytes, read_bytes(input));
     const std::scoped_lock turn(parser_of_this_thread());
-    return parse_json(bytes, kSnapshotLimits).and_then(use);
+    const auto document = parse_json(bytes, kSnapshotLimits);
+    if (!document && !input.is_agent() && looks_like_host_file(bytes)) {
+      return invalid("not JSON; if it lists hosts, give their names as arguments: verbena fleet $(cat FILE)");
+    }
+    return document.and_then(use);
   }
 
   // A failure here is met again, and reported, by the second fetch.
