@@ -22,8 +22,10 @@ metadata:
 data:
   verbena.toml: |
     [agent]
-    # Beyond loopback only /metrics and /healthz answer, unless token_file is set.
     listen = "0.0.0.0:9742"
+    # Without a token only /metrics and /healthz answer. `verbena fleet` needs one: make the Secret
+    # verbena-token, with the key "token", and uncomment this.
+    # token_file = "/etc/verbena-token/token"
 
     [headroom.kubernetes]
     # Publishes headroom as extended resources of the Node. It needs headroom-rbac.yaml.
@@ -88,22 +90,26 @@ spec:
             limits:
               memory: 512Mi
           securityContext:
-            # The kubelet makes the state folder for root. No capability is needed.
+            # The kubelet makes the state folder for root.
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # To save kernel symbols for crash dumps:
+              # add: [SYSLOG]
             seccompProfile:
               type: RuntimeDefault
           volumeMounts:
             - {name: settings, mountPath: /etc/verbena, readOnly: true}
+            - {name: token, mountPath: /etc/verbena-token, readOnly: true}
             - {name: sys, mountPath: /host/sys, readOnly: true}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             - {name: os-release, mountPath: /host/etc/os-release, readOnly: true}
             - {name: state, mountPath: /var/lib/verbena}
       volumes:
         - {name: settings, configMap: {name: verbena}}
+        - {name: token, secret: {secretName: verbena-token, optional: true, defaultMode: 0400}}
         - {name: sys, hostPath: {path: /sys, type: Directory}}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: os-release, hostPath: {path: /etc/os-release, type: File}}

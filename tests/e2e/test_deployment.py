@@ -5,7 +5,7 @@ import re
 import yaml
 
 from support import REPO
-from support.agent import Agent
+from support.agent import Agent, fetch
 from support.kubernetes import kubernetes  # noqa: F401
 from support.processes import run
 from support.slurm import slurm_cluster
@@ -84,6 +84,23 @@ def test_the_agent_starts_with_the_daemonsets_arguments_and_settings(verbena, sp
     # Agent adds a --listen on loopback.
     metrics = Agent(spawn, verbena, *options).wait_for_samples(1)
     assert len(metrics.series("verbena_port_up")) == 8
+
+
+def test_the_daemonsets_optional_secret_gives_fleet_its_token(verbena, spawn, eight_nics, tmp_path):
+    pod = manifest_object("DaemonSet")["spec"]["template"]["spec"]
+    (volume,) = [each for each in pod["volumes"] if "secret" in each]
+    (mount,) = [each for each in pod["containers"][0]["volumeMounts"] if each["name"] == volume["name"]]
+    assert volume["secret"]["optional"]
+    recipe = f"create secret generic {volume['secret']['secretName']} --from-file=token"
+    assert recipe in (REPO / "docs/install.md").read_text()
+
+    (tmp_path / "token").write_text("0123456789abcdef0123\n")
+    settings = manifest_object("ConfigMap")["data"]["verbena.toml"]
+    settings = settings.replace(f'# token_file = "{mount["mountPath"]}', f'token_file = "{tmp_path}')
+    agent = Agent(spawn, verbena, "--root", eight_nics, "--listen", "127.0.0.1:0", config=settings)
+    agent.wait_for_samples(1)
+    assert fetch(agent.url + "/api/snapshot")[0] == 401
+    assert verbena.json("fleet", agent.url, "--token-file", tmp_path / "token")["compared"] == 1
 
 
 def test_slurm_reports_on_a_job_and_refuses_one_on_a_bad_node(verbena, open_tmp):
