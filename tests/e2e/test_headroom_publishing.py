@@ -122,6 +122,13 @@ def test_no_cpus_are_published_while_no_cgroups_are_seen(start, root, mount_poin
     wait_until(lambda: metric(agent, "cpus") == 12)
 
 
+def test_no_cpus_are_published_from_a_containers_own_cgroups(start, root):
+    (root / "sys/fs/cgroup/cgroup.type").write_text("domain\n")
+    agent = start("")
+    agent.wait_for_output("CPUs are not published: .*a container's own cgroups")
+    assert metric(agent, "cpus") is None
+
+
 def test_no_server_is_contacted_unless_publishing_is_on(start, tmp_path):
     (tmp_path / "token").write_text("secret")
     with socket.create_server(("127.0.0.1", 0)) as server:

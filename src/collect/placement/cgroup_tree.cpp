@@ -108,7 +108,13 @@ Result<CgroupTree> read_cgroup_tree(const Root& root, const CpuSet& online, cons
   VERBENA_ASSIGN(const CpuSet cpus, top.cpus());
   CgroupWalk walk(earlier);
   VERBENA_TRY(walk.visit_children(top, {.cpus = cpus.empty() ? online : cpus}));
-  return walk.take();
+  CgroupTree tree = walk.take();
+  // Version 2 has this file in every cgroup but the machine's root.
+  if (root.exists("/sys/fs/cgroup/cgroup.type")) {
+    tree.closed.push_back(
+        {Cause::denied, "/sys/fs/cgroup shows only a container's own cgroups; see --host-root"});
+  }
+  return tree;
 }
 
 }  // namespace verbena
