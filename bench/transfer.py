@@ -7,7 +7,7 @@ usage: bench/transfer.py [ROUNDS]            loopback TCP, beside ucx_perftest
 Each figure is the median of the rounds. It exits 1 if a target is missed.
 
 ucx_perftest never writes its send buffer, so the kernel copies from one page of zeros that stays in the
-cache. verbena sends 8 MiB of a pattern that it verifies. That difference favours UCX.
+cache. verbena sends 8 MiB of a pattern that it verifies, and lends the kernel those pages in place of a copy.
 """
 
 import contextlib

@@ -104,6 +104,10 @@ struct Options {
   unsigned retries = 5;                               // of a registration, before its range is copied; <= 100
   std::chrono::nanoseconds retry_delay = std::chrono::milliseconds(1);  // doubles, up to 64 times this
 
+  // Over TCP, large messages are sent from their own pages. After a send that failed, the peer may then
+  // receive what is later written to its buffer, so leave that alone, or unmap it.
+  bool zero_copy = false;
+
   // For proving the key, and again for setting up RDMA.
   std::chrono::nanoseconds setup_timeout = std::chrono::seconds(10);
   // About how long the NIC resends before the link counts as dead.

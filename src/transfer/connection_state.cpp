@@ -25,7 +25,7 @@ Connection::State::State(const Options& settings, Established established)
 void Connection::State::push(Deadline now) {
   constexpr unsigned kMaxWritesInARow = 4;  // so that reading gets its turn
   engine.advance(now);
-  for (unsigned i = 0; i < kMaxWritesInARow && write_stream(link.socket.get(), engine); ++i) {
+  for (unsigned i = 0; i < kMaxWritesInARow && write_stream(link.socket.get(), engine, lender); ++i) {
     wrote = true;
     engine.advance(now);
   }

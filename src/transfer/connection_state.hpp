@@ -2,6 +2,7 @@
 
 #include "os/fd.hpp"
 #include "transfer/protocol/engine.hpp"
+#include "transfer/tcp/page_lender.hpp"
 
 namespace verbena::transfer {
 
@@ -60,6 +61,7 @@ struct Connection::State {
   Options options;
   Established link;
   Engine engine;
+  PageLender lender{options.zero_copy};
   Spinner spinner;
   Deadline next_stream_check;
   bool wrote = false;

@@ -38,6 +38,13 @@ std::size_t Outbox::gather(std::span<Bytes> pieces) const {
   return count;
 }
 
+Bytes Outbox::borrowed_front() const {
+  if (entries_.empty()) return {};
+  const Entry& front = entries_.front();
+  if (!front.owned.empty() || front_written_ < front.head_bytes) return {};
+  return front.borrowed.subspan(front_written_ - front.head_bytes);
+}
+
 void Outbox::consume(std::size_t bytes) {
   written_ += bytes;
   front_written_ += bytes;

@@ -15,6 +15,8 @@ class Outbox {
 
   // Fills `pieces` with what is to be written next, and gives how many it filled.
   std::size_t gather(std::span<Bytes> pieces) const;
+  // What is to be written next, if that is the rest of a body that is still borrowed.
+  Bytes borrowed_front() const;
   void consume(std::size_t bytes);
 
   std::uint64_t written() const { return written_; }

@@ -28,14 +28,26 @@ Result<Fd> connect_to_one(const SocketAddress& address, const Waiter& waiter) {
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
 // send and recv cost less than their vector forms, which matters for small messages.
-ssize_t send_pieces(int socket, std::span<const Bytes> pieces) {
-  if (pieces.size() == 1) return ::send(socket, pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL);
+ssize_t send_pieces(int socket, std::span<const Bytes> pieces, int flags) {
+  if (pieces.size() == 1) return ::send(socket, pieces[0].data(), pieces[0].size(), flags);
   std::array<iovec, 64> vectors;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     vectors[i] = {const_cast<std::byte*>(pieces[i].data()), pieces[i].size()};
   }
   const msghdr header{.msg_iov = vectors.data(), .msg_iovlen = pieces.size()};
-  return sendmsg(socket, &header, MSG_NOSIGNAL);
+  return sendmsg(socket, &header, flags);
+}
+
+// A copy stops before a body that can be lent.
+ssize_t send_next(int socket, const Outbox& outbox, PageLender& lender) {
+  lender.take(outbox.borrowed_front());
+  if (lender.held_bytes() > 0) return lender.send(socket, outbox.backlog_bytes());
+  std::array<Bytes, 64> pieces;
+  const std::size_t gathered = outbox.gather(pieces);
+  std::size_t count = 1;
+  while (count < gathered && !lender.wants(pieces[count])) ++count;
+  return send_pieces(socket, std::span(pieces).first(count),
+                     MSG_NOSIGNAL | (count < gathered ? MSG_MORE : 0));
 }
 
 ssize_t receive_pieces(int socket, const std::array<std::span<std::byte>, 2>& pieces) {
@@ -89,10 +101,9 @@ bool read_stream(int socket, Engine& engine) {
   return true;
 }
 
-bool write_stream(int socket, Engine& engine) {
+bool write_stream(int socket, Engine& engine, PageLender& lender) {
   if (engine.outbox().empty()) return false;
-  std::array<Bytes, 64> pieces;
-  const ssize_t count = send_pieces(socket, std::span(pieces).first(engine.outbox().gather(pieces)));
+  const ssize_t count = send_next(socket, engine.outbox(), lender);
   if (count >= 0) {
     engine.outbox().consume(static_cast<std::size_t>(count));
     return true;

@@ -3,6 +3,7 @@
 #include "os/fd.hpp"
 #include "os/socket.hpp"
 #include "transfer/protocol/engine.hpp"
+#include "transfer/tcp/page_lender.hpp"
 #include "transfer/tcp/waiter.hpp"
 
 namespace verbena::transfer {
@@ -14,6 +15,6 @@ void tune_stream(int socket);
 // Each moves what it can between the socket and the engine without blocking, and says whether anything
 // happened. The end of the stream is reported to the engine.
 bool read_stream(int socket, Engine& engine);
-bool write_stream(int socket, Engine& engine);
+bool write_stream(int socket, Engine& engine, PageLender& lender);
 
 }  // namespace verbena::transfer

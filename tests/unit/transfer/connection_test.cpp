@@ -21,11 +21,14 @@ class EveryTransport : public testing::TestWithParam<std::string>, protected Con
     EXPECT_THAT(wire.misuse, testing::IsEmpty());
   }
 
+  static bool over_tcp() { return GetParam().starts_with("tcp"); }
+
   void open(Options options) {
     if (GetParam() == "fake") return connect_fake(options);
-    const char* address = GetParam() == "tcp" ? "127.0.0.1" : std::getenv("VERBENA_RDMA_ADDRESS");
+    const char* address = over_tcp() ? "127.0.0.1" : std::getenv("VERBENA_RDMA_ADDRESS");
     if (address == nullptr) GTEST_SKIP() << "VERBENA_RDMA_ADDRESS is not set";
-    options.transport = GetParam() == "tcp" ? Transport::tcp : Transport::verbs;
+    options.transport = over_tcp() ? Transport::tcp : Transport::verbs;
+    options.zero_copy = GetParam() == "tcp_zero_copy";
     connect_real(address, options);
   }
 
@@ -46,7 +49,7 @@ TEST_P(EveryTransport, MessagesOfAnySizeArriveWhole) {
   const Statistics statistics = client->statistics();
   EXPECT_EQ(statistics.sent, server->statistics().received);
   EXPECT_EQ(statistics.sent.total(), total);
-  EXPECT_GE(GetParam() == "tcp" ? statistics.sent.tcp : statistics.sent.rdma, kLargeBytes);
+  EXPECT_GE(over_tcp() ? statistics.sent.tcp : statistics.sent.rdma, kLargeBytes);
   EXPECT_THAT(statistics.downgrades, testing::IsEmpty());
 }
 
@@ -193,7 +196,7 @@ TEST_P(EveryTransport, NoDescriptorIsLeft) {
   EXPECT_EQ(count(), before);
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryTransport, testing::Values("fake", "tcp", "verbs"),
+INSTANTIATE_TEST_SUITE_P(, EveryTransport, testing::Values("fake", "tcp", "tcp_zero_copy", "verbs"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace
