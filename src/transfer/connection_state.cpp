@@ -14,6 +14,11 @@ namespace {
 // most of the latency.
 constexpr Duration kStreamCheckInterval = std::chrono::milliseconds(1);
 
+// Each read takes the socket's lock, which holds up the packets that are coming in. So when much of a body is
+// still to come, the next read waits until some of it has.
+constexpr std::size_t kBulkBytes = std::size_t{256} << 10;
+constexpr Duration kBulkPause = std::chrono::microseconds(25);
+
 }  // namespace
 
 Connection::State::State(const Options& settings, Established established)
@@ -34,9 +39,11 @@ void Connection::State::push(Deadline now) {
 
 bool Connection::State::step(Deadline now) {
   bool moved = false;
-  if (engine.fabric() == nullptr || now >= next_stream_check) {
-    moved = read_stream(link.socket.get(), engine);
-    next_stream_check = moved ? now : now + kStreamCheckInterval;
+  if (now >= next_stream_check || (engine.fabric() == nullptr && !awaits_bulk)) {
+    const StreamRead read = read_stream(link.socket.get(), engine);
+    moved = read.moved;
+    awaits_bulk = read.missing_bytes >= kBulkBytes;
+    next_stream_check = awaits_bulk ? mono_now() + kBulkPause : moved ? now : now + kStreamCheckInterval;
   }
   moved = engine.poll_fabric() || moved;
   wrote = false;

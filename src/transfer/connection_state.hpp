@@ -64,6 +64,7 @@ struct Connection::State {
   PageLender lender{options.zero_copy};
   Spinner spinner;
   Deadline next_stream_check;
+  bool awaits_bulk = false;
   bool wrote = false;
 };
 

@@ -86,19 +86,19 @@ void tune_stream(int socket) {
   try_socket_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
 
-bool read_stream(int socket, Engine& engine) {
-  if (engine.ended()) return false;
-  const ssize_t count = receive_pieces(socket, engine.stream_buffers());
+StreamRead read_stream(int socket, Engine& engine) {
+  if (engine.ended()) return {};
+  const auto buffers = engine.stream_buffers();
+  const std::size_t body_bytes = buffers[0].size();
+  const ssize_t count = receive_pieces(socket, buffers);
   if (count > 0) {
-    engine.on_stream_bytes(static_cast<std::size_t>(count));
-  } else if (count == 0) {
-    engine.on_stream_end("its connection ended");
-  } else if (would_block()) {
-    return false;
-  } else {
-    engine.on_stream_end(std::generic_category().message(errno));
+    const auto bytes = static_cast<std::size_t>(count);
+    engine.on_stream_bytes(bytes);
+    return {.moved = true, .missing_bytes = body_bytes - std::min(body_bytes, bytes)};
   }
-  return true;
+  if (count < 0 && would_block()) return {.missing_bytes = body_bytes};
+  engine.on_stream_end(count == 0 ? "its connection ended" : std::generic_category().message(errno));
+  return {.moved = true};
 }
 
 bool write_stream(int socket, Engine& engine, PageLender& lender) {
@@ -111,7 +111,7 @@ bool write_stream(int socket, Engine& engine, PageLender& lender) {
   if (would_block()) return false;
   const std::string why = std::generic_category().message(errno);
   // The peer's last words may say why it left.
-  while (read_stream(socket, engine)) {
+  while (read_stream(socket, engine).moved) {
   }
   engine.on_stream_end(why);
   return true;
