@@ -62,35 +62,39 @@ def tree_of_files(count: int) -> Iterator[Path]:
         yield root
 
 
-def median_seconds(command: list[str], runs: int) -> float:
-    times = []
-    for _ in range(runs + 1):
-        started = time.perf_counter()
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        times.append(time.perf_counter() - started)
-    return statistics.median(times[1:])
+def seconds_of(command: list[str]) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
 
 
-def measure(verbena: str, count: int, runs: int) -> tuple[float, float]:
-    with tree_of_files(count) as root:
-        command = [verbena, "headroom", "--root", str(root), "--json"]
-        found = len(json.loads(subprocess.check_output(command))["cpu"]["workloads"])
-        if found != count:
-            sys.exit(f"verbena found {found} of {count} workloads")
-        peer = 'for sample in 1 2; do find "$0" -type f -print0 | xargs -0 cat; done'
-        return median_seconds([*command, "--window", "1ms"], runs), median_seconds(["sh", "-c", peer, str(root)], runs)
+def commands_for(verbena: str, count: int, root: Path) -> tuple[list[str], list[str]]:
+    command = [verbena, "headroom", "--root", str(root), "--json"]
+    found = len(json.loads(subprocess.check_output(command))["cpu"]["workloads"])
+    if found != count:
+        sys.exit(f"verbena found {found} of {count} workloads")
+    peer = 'for sample in 1 2; do find "$0" -type f -print0 | xargs -0 cat; done'
+    return [*command, "--window", "1ms"], ["sh", "-c", peer, str(root)]
+
+
+def measure(verbena: str, runs: int) -> dict[int, list[float]]:
+    """For each size, verbena's median and the peer's. The sizes take turns, so that they share the machine's drift."""
+    with contextlib.ExitStack() as trees:
+        commands = {count: commands_for(verbena, count, trees.enter_context(tree_of_files(count))) for count in SIZES}
+        rounds = [{count: [seconds_of(each) for each in commands[count]] for count in SIZES} for _ in range(runs)]
+    return {count: [statistics.median(one[count][side] for one in rounds) for side in (0, 1)] for count in SIZES}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--verbena", default=str(Path(__file__).resolve().parents[1] / "build/verbena"))
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=21)
     options = parser.parse_args()
 
     print(f"{'cgroups':>8} {'verbena ms':>11} {'us a cgroup':>12} {'find+cat ms':>12} {'ratio':>6}")
     seconds = {}
-    for count in SIZES:
-        seconds[count], peer = measure(options.verbena, count, options.runs)
+    for count, (ours, peer) in measure(options.verbena, options.runs).items():
+        seconds[count] = ours
         each = f"{(seconds[count] - seconds[0]) / count * 1e6:.1f}" if count else "-"
         print(f"{count:>8} {seconds[count] * 1e3:>11.1f} {each:>12} {peer * 1e3:>12.1f} {seconds[count] / peer:>6.2f}")
     growth = (seconds[2000] - seconds[0]) / (seconds[200] - seconds[0])
