@@ -3,7 +3,8 @@
 
 usage: bench/fleet.py
 
-The peer is jq, which only reads the same files and prints their firmware. It needs about 500 MB in $TMPDIR.
+The peer is jq, which only reads the same files and prints their firmware. The three take turns, and each
+figure is a median. It needs about 700 MB in $TMPDIR.
 """
 
 import json
@@ -23,6 +24,8 @@ MOST_SECONDS = 5.0
 MOST_MEGABYTES = 200.0
 MOST_GROWTH = 12.0
 ODD_EVERY = 100
+FEW, MANY = 1_000, 10_000
+ROUNDS = 7
 
 
 @dataclass(order=True)
@@ -57,18 +60,21 @@ def template(root: Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def compare(folder: Path, snapshot: str, nodes: int, output: Path) -> Cost:
-    for number in range(len(os.listdir(folder)), nodes):
+def write_snapshots(folder: Path, snapshot: str, nodes: int) -> None:
+    folder.mkdir()
+    for number in range(nodes):
         text = snapshot.replace("HOSTNAME", f"gpu{number:05}")
         odd = number % ODD_EVERY == 0
         (folder / f"gpu{number:05}.json").write_text(text.replace("28.41.1000", "28.39.1002") if odd else text)
     os.sync()
-    cost = sorted(measure([VERBENA, "fleet", ".", "--json"], folder, output) for _ in range(3))[1]
+
+
+def compare(folder: Path, nodes: int, output: Path) -> Cost:
+    cost = measure([VERBENA, "fleet", ".", "--json"], folder, output)
     report = json.loads(output.read_text())
     named = [len(each["nodes"]) for each in report["outliers"] if each["property"] == "firmware"]
     if report["compared"] != nodes or named != [nodes // ODD_EVERY]:
         sys.exit(f"compared {report['compared']} of {nodes} nodes, and named {named}")
-    print(f"{nodes} snapshots of {len(snapshot) // 1000} kB: {cost} (median of 3)")
     return cost
 
 
@@ -78,13 +84,19 @@ def verdict(met: bool) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder, output = Path(name, "snapshots"), Path(name, "output")
-        folder.mkdir()
+        small, large, output = (Path(name, each) for each in ("small", "large", "output"))
         snapshot = template(Path(name, "root"))
-        few = compare(folder, snapshot, 1_000, output)
-        peer = measure(["jq", "-r", ".devices[].firmware", *sorted(os.listdir(folder))], folder, output)
-        print(f"jq on the same files: {peer}; verbena takes {few.cpu_seconds / peer.cpu_seconds:.2f} of its CPU")
-        many = compare(folder, snapshot, 10_000, output)
+        write_snapshots(small, snapshot, FEW)
+        write_snapshots(large, snapshot, MANY)
+        jq = ["jq", "-r", ".devices[].firmware", *sorted(os.listdir(small))]
+        rounds = [
+            (compare(small, FEW, output), measure(jq, small, output), compare(large, MANY, output))
+            for _ in range(ROUNDS)
+        ]
+    few, peer, many = (sorted(costs)[ROUNDS // 2] for costs in zip(*rounds))
+    print(f"{FEW} snapshots of {len(snapshot) // 1000} kB: {few}")
+    print(f"jq on the same files: {peer}; verbena takes {few.cpu_seconds / peer.cpu_seconds:.2f} of its CPU")
+    print(f"{MANY} snapshots: {many}")
     print(f"under {MOST_SECONDS:g} s: {verdict(few.seconds < MOST_SECONDS)}")
     print(f"under {MOST_MEGABYTES:g} MB: {verdict(few.megabytes < MOST_MEGABYTES)}")
     growth = many.seconds / few.seconds
