@@ -44,8 +44,11 @@ def tool(_program):
 
 
 @pytest.fixture
-def spawn():
-    """spawn(*command) starts a Background process, which is ended after the test."""
+def spawn(open_tmp):
+    """spawn(*command) starts a Background process, which is ended after the test.
+
+    It asks for open_tmp so that the processes end before that folder, which they may write to, is removed.
+    """
     with Spawner() as spawner:
         yield spawner
 
