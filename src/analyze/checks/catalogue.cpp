@@ -27,9 +27,8 @@ std::span<const CatalogueEntry> catalogue() {
        port_subnet_manager},
       {{"port.errors", snapshot, "Error counters stand still", "Flaps and retries",
         "Fails when the link drops, or link or PCIe errors rise, during `--window`. Other errors, and a "
-        "counter at "
-        "its maximum, warn. With `--history`, two drops in the agent's record fail, and one drop, any "
-        "error, or a record of under half that time warns."},
+        "counter at its maximum, warn. With `--history`, two drops in the agent's record fail, and one drop, "
+        "any error, or a record of under half that time warns."},
        port_errors},
       {{"port.mtu", snapshot, "The MTU is large, and agrees with netdev, inventory and peer",
         "Length errors, or a silent hang",

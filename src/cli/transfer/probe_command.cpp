@@ -115,8 +115,7 @@ Command probe_command() {
       .description =
           "The data is verified outside the timed part, and the report says which path it really took. On a "
           "host with an RDMA device, or when a rail is named, the transport is verbs, so that a TCP figure "
-          "is "
-          "never taken for the fabric's; elsewhere it is tcp.",
+          "is never taken for the fabric's; elsewhere it is tcp.",
       .options = own + target_option_list(),
       .examples = {{"verbena probe gpu002:7471 --key-file key", "Bandwidth and latency"},
                    {"verbena probe gpu002:7471 --key-file key --device mlx5_3 --sweep",
