@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/enum_names.hpp"
+#include "model/device.hpp"
 
 namespace verbena {
 
@@ -27,7 +28,7 @@ std::string Alarm::id() const {
 
 std::string Alarm::subject() const {
   if (device.empty()) return "node";
-  return port ? fmt::format("{}/{}", device, *port) : device;
+  return port ? port_name(device, *port) : device;
 }
 
 }  // namespace verbena

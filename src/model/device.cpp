@@ -46,8 +46,10 @@ const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::s
   return found == attributes.end() ? nullptr : &*found;
 }
 
-std::string port_name(const Device& device, const Port& port) {
-  return device.name + "/" + std::to_string(port.number);
+std::string port_name(const std::string& device, unsigned port) {
+  return device + "/" + std::to_string(port);
 }
+
+std::string port_name(const Device& device, const Port& port) { return port_name(device.name, port.number); }
 
 }  // namespace verbena

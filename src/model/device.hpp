@@ -187,6 +187,7 @@ struct Device {
 
 const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::string_view name);
 // "mlx5_0/1"
+std::string port_name(const std::string& device, unsigned port);
 std::string port_name(const Device& device, const Port& port);
 
 }  // namespace verbena

@@ -27,7 +27,7 @@ struct Rail {
   };
   std::vector<Address> addresses;  // routable ones
 
-  std::string name() const { return device + "/" + std::to_string(port); }
+  std::string name() const { return port_name(device, port); }
 };
 
 struct TrialPlan {

@@ -23,7 +23,7 @@ struct Choice {
   const Netdev* netdev = nullptr;
   const Gid* gid = nullptr;
 
-  std::string name() const { return fmt::format("{}/{}", entry->device, entry->number); }
+  std::string name() const { return port_name(entry->device, entry->number); }
   bool is_roce() const { return checks::fabric_kind(*device, *port).is(FabricKind::roce); }
 };
 

@@ -79,8 +79,8 @@ void report_absent_ports(const Scope& scope, Report& report) {
       const Device* device = scope.snapshot.find_device(expected.device);
       if (device != nullptr && device->find_port(expected.number) != nullptr) continue;
       if (!scope.settings.filter.allows(expected.device)) continue;
-      report.add(fmt::format("{}/{}", expected.device, expected.number),
-                 judge_absent(scope, adapter, expected), expected.device);
+      report.add(port_name(expected.device, expected.number), judge_absent(scope, adapter, expected),
+                 expected.device);
     }
   }
 }

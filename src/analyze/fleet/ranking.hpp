@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/device.hpp"
 #include "model/history.hpp"
 
 namespace verbena::fleet {
@@ -35,7 +36,7 @@ struct JobRail {
   bool idle = false;  // on every node, so that its throughput says nothing
   double score = 0;   // how many times each signal is twice as bad as the others', added up
 
-  std::string rail() const { return period.device + "/" + std::to_string(period.port); }
+  std::string rail() const { return port_name(period.device, period.port); }
   const Standing& standing(Signal signal) const { return standings.at(static_cast<std::size_t>(signal)); }
   bool is_suspect() const;
 };

@@ -11,8 +11,7 @@ void add_device_problems(const RdmaHeadroom& device, std::vector<Problem>& probl
   for (const PortHeadroom& port : device.ports) {
     const Reading<double>& figure =
         port.transmit.headroom_gbps ? port.receive.headroom_gbps : port.transmit.headroom_gbps;
-    if (figure.failed())
-      problems.push_back({device.device + "/" + std::to_string(port.port), figure.error().text()});
+    if (figure.failed()) problems.push_back({port_name(device.device, port.port), figure.error().text()});
   }
   for (const ObjectHeadroom& objects : device.objects) {
     if (!objects.headroom().failed()) continue;

@@ -47,7 +47,7 @@ void HeadroomSmoothing::publish_bandwidth(const HeadroomReport& report, Publicat
     all.push_back(&device);
     if (device.numa_node) by_node[*device.numa_node].push_back(&device);
     for (const PortHeadroom& port : device.ports) {
-      const std::string name = fmt::format("{}/{}", device.device, port.port);
+      const std::string name = port_name(device.device, port.port);
       publication.ports.push_back({device.device, port.port,
                                    smooth_gbps("transmit " + name, port.transmit.headroom_gbps),
                                    smooth_gbps("receive " + name, port.receive.headroom_gbps)});

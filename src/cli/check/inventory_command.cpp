@@ -36,8 +36,7 @@ void tell_of_missing_rates(const Inventory& inventory) {
   for (const InventoryAdapter& adapter : inventory.adapters) {
     for (const InventoryPort& port : adapter.ports) {
       if (port.rate_gbps) continue;
-      print_message(port.device + "/" + std::to_string(port.number) +
-                    " gives no rate, so none will be required");
+      print_message(port_name(port.device, port.number) + " gives no rate, so none will be required");
     }
   }
 }

@@ -1,8 +1,7 @@
 #include "cli/check/recent_trouble.hpp"
 
-#include <fmt/core.h>
-
 #include "base/text.hpp"
+#include "model/device.hpp"
 #include "store/history/reader.hpp"
 #include "store/history/writer.hpp"
 
@@ -12,14 +11,14 @@ Result<RecentTrouble> read_recent_trouble(const std::string& state_dir, WallTime
   VERBENA_ASSIGN(auto reader, history::Reader::open(history::history_path(state_dir)));
   RecentTrouble trouble{span};
   VERBENA_TRY(reader.periods(until - span, until, [&](const history::Period& period) {
-    auto& counts = trouble.ports[fmt::format("{}/{}", period.device, period.port)];
+    auto& counts = trouble.ports[port_name(period.device, period.port)];
     counts.recorded += period.length;
     if (const auto& level = period.levels[history::Figure::errors])
       counts.errors += level->mean * to_seconds(period.length);
   }));
   VERBENA_TRY(reader.events(until - span, until, [&](const history::Event& event) {
     if (event.kind != "port" || !event.port) return;
-    unsigned& drops = trouble.ports[fmt::format("{}/{}", event.device, *event.port)].link_drops;
+    unsigned& drops = trouble.ports[port_name(event.device, *event.port)].link_drops;
     if (event.name == "state" && event.state == "down") ++drops;
     if (event.name == "drops") drops += static_cast<unsigned>(parse_uint(event.state).value_or(1));
   }));

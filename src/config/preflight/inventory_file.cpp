@@ -7,6 +7,7 @@
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "config/preflight/inventory_values.hpp"
+#include "model/device.hpp"
 #include "os/files.hpp"
 
 namespace verbena {
@@ -87,7 +88,7 @@ Result<> read_adapter(const Node& node, InventoryAdapter& adapter, std::set<std:
   for (const Node& item : required_list(fields, node, "devices")) {
     InventoryPort& port = adapter.ports.emplace_back();
     if (!fields.check(read_inventory_port(item, port))) break;
-    const std::string name = fmt::format("{}/{}", port.device, port.number);
+    const std::string name = port_name(port.device, port.number);
     if (!seen.insert(name).second) fields.check(item.reject(quoted_text(name) + " is listed twice"));
   }
   return fields.finish();

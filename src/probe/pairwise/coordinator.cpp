@@ -6,6 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "model/device.hpp"
 #include "probe/pairwise/schedule.hpp"
 
 namespace verbena::fleet {
@@ -21,8 +22,7 @@ std::map<std::string, transfer::Rail> rails_by_name(const std::vector<transfer::
   std::map<std::string, transfer::Rail> named;
   for (const transfer::Rail& rail : rails) {
     if (!filter.allows(rail.device)) continue;
-    transfer::Rail& chosen =
-        named.try_emplace(fmt::format("{}/{}", rail.device, rail.port), rail).first->second;
+    transfer::Rail& chosen = named.try_emplace(port_name(rail.device, rail.port), rail).first->second;
     if (is_ipv6(chosen) && !is_ipv6(rail)) chosen = rail;
   }
   return named;

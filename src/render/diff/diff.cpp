@@ -31,7 +31,7 @@ Table counter_table(const SnapshotDiff& diff, bool verbose) {
   Table table({"PORT", "COUNTER", ">CHANGE", ">AVERAGE"});
   for (const DeviceMovement& device : diff.devices) {
     for (const PortMovement& port : device.ports) {
-      const std::string name = fmt::format("{}/{}", device.name, port.number);
+      const std::string name = port_name(device.name, port.number);
       for (const CommonTrend& trend : port.common) {
         if (!trend.change || *trend.change == 0) continue;
         const bool bad =

@@ -60,7 +60,7 @@ std::string bandwidth_section(const std::vector<RdmaHeadroom>& devices, const St
   Table table({">NUMA", "PORT", ">TRANSMIT", ">RECEIVE", ">CEILING", "SET BY"});
   for (const RdmaHeadroom& device : devices) {
     for (const PortHeadroom& port : device.ports) {
-      table.add({numa_node_cell(device), fmt::format("{}/{}", device.device, port.port),
+      table.add({numa_node_cell(device), port_name(device.device, port.port),
                  cell(port.transmit.headroom_gbps, format_figure),
                  cell(port.receive.headroom_gbps, format_figure), cell(port.ceiling_gbps, format_figure),
                  port.limit == "port_state" ? fmt::format("state {}", to_string(*port.state)) : port.limit});

@@ -5,6 +5,7 @@
 
 #include "analyze/history/figures.hpp"
 #include "base/text.hpp"
+#include "model/device.hpp"
 #include "render/history/report.hpp"
 
 namespace verbena::history {
@@ -42,7 +43,7 @@ std::string event_title(const Event& event) {
 std::string timeline_table(const Report& report, const Style& style) {
   Table table({"TIME", "WHERE", "WHAT", "JOBS", "DETAIL"});
   for (const Event& event : report.timeline) {
-    const std::string where = event.port ? fmt::format("{}/{}", event.device, *event.port) : event.device;
+    const std::string where = event.port ? port_name(event.device, *event.port) : event.device;
     const bool has_jobs = event.jobs || !event.device.empty();
     table.add({local_time(event.time), where.empty() ? "node" : where,
                Cell(event_title(event), event_tone(event)), has_jobs ? jobs_cell(event.jobs) : Cell(),
@@ -57,8 +58,7 @@ std::string period_table(const std::vector<Period>& periods, bool with_time, con
   for (const Period& period : periods) {
     const Duration covered = std::chrono::ceil<std::chrono::seconds>(period.length);
     std::vector<Cell> row{
-        with_time ? local_time(period.end) : format_duration(covered),
-        fmt::format("{}/{}", period.device, period.port),
+        with_time ? local_time(period.end) : format_duration(covered), port_name(period.device, period.port),
         period.state ? Cell(std::string(to_string(*period.state))) : Cell("?", Tone::warning)};
     for (const Figure figure : kFigures) row.push_back(figure_cell(figure, mean_of(period, figure)));
     row.push_back(jobs_cell(period.jobs));
