@@ -63,7 +63,7 @@ endfunction()
 verbena_install_library(transfer LAYERS transfer os base
                         REQUIRES fmt libibverbs librdmacm libmnl libxxhash libsodium
                         DESCRIPTION "Transfers over RDMA that survive the exhaustion of its resources")
-verbena_install_library(node LAYERS node collect analyze model os base
+verbena_install_library(node LAYERS node collect faults derive model os base
                         REQUIRES fmt libibverbs librdmacm libmnl
                         DESCRIPTION "The state, traffic and resource owners of a node's RDMA devices")
 

@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "agent/station.hpp"
+#include "agent/monitor.hpp"
 
 namespace verbena {
 namespace {
@@ -22,18 +22,18 @@ constexpr Duration kOrderLatency = std::chrono::milliseconds(100);
 
 class Agent::Loop {
  public:
-  Loop(LoadSetup load, Log log) : station(std::move(load), std::move(log)) {}
+  Loop(LoadSetup load, Log log) : monitor(std::move(load), std::move(log)) {}
 
   void run() {
     for (;;) {
       sample();
       std::unique_lock lock(mutex_);
-      ordered_.wait_until(lock, station.next_reads(), [this] { return reload_ || stop_by_; });
+      ordered_.wait_until(lock, monitor.next_reads(), [this] { return reload_ || stop_by_; });
       const std::optional<MonoTime> stop_by = stop_by_;
       const bool reload = std::exchange(reload_, false);
       lock.unlock();
-      if (stop_by) return station.stop(*stop_by);
-      if (reload) station.reload();
+      if (stop_by) return monitor.stop(*stop_by);
+      if (reload) monitor.reload();
     }
   }
 
@@ -44,26 +44,26 @@ class Agent::Loop {
     ordered_.notify_all();
   }
 
-  Station station;
+  Monitor monitor;
 
  private:
   // Publishes at least once, and returns when the reads are done or the next are due.
   void sample() {
     const MonoTime start = mono_now();
-    station.start_reads(start);
+    monitor.start_reads(start);
     MonoTime until =
-        station.is_warming_up() ? start + kFirstPatience : std::min(start + kPatience, station.next_reads());
+        monitor.is_warming_up() ? start + kFirstPatience : std::min(start + kPatience, monitor.next_reads());
     for (;;) {
       const bool done = wait_for_reads(until);
-      if (has_orders() && station.is_warming_up() && !done) return;
-      station.publish();
-      if (done || has_orders() || mono_now() >= station.next_reads()) return;
-      until = std::min(mono_now() + kInterimRounds, station.next_reads());
+      if (has_orders() && monitor.is_warming_up() && !done) return;
+      monitor.publish();
+      if (done || has_orders() || mono_now() >= monitor.next_reads()) return;
+      until = std::min(mono_now() + kInterimRounds, monitor.next_reads());
     }
   }
 
   bool wait_for_reads(MonoTime until) {
-    while (!station.wait_for_reads(std::min(until, mono_now() + kOrderLatency))) {
+    while (!monitor.wait_for_reads(std::min(until, mono_now() + kOrderLatency))) {
       if (mono_now() >= until || has_orders()) return false;
     }
     return true;
@@ -82,7 +82,7 @@ class Agent::Loop {
 
 Result<Agent> Agent::start(LoadSetup load, Log log) {
   auto loop = std::make_shared<Loop>(std::move(load), std::move(log));
-  VERBENA_TRY(loop->station.configure());
+  VERBENA_TRY(loop->monitor.configure());
   return Agent(loop, Worker([loop] { loop->run(); }));
 }
 

@@ -1,7 +1,7 @@
 #include "agent/routes.hpp"
 
-#include "agent/token.hpp"
 #include "base/units.hpp"
+#include "http/token.hpp"
 #include "render/alarm_json.hpp"
 #include "store/snapshot_file.hpp"
 
@@ -15,26 +15,26 @@ std::optional<HttpReply> refuse_without_token(const HttpAccess& access, std::str
   return error_reply(401, "this route needs the agent's bearer token");
 }
 
-std::optional<HttpReply> refuse_if_stale(const Bulletin& bulletin, MonoTime now) {
-  const Duration age = now - bulletin.snapshot->monotonic;
-  if (age <= bulletin.serving->stale_after) return std::nullopt;
+std::optional<HttpReply> refuse_if_stale(const Published& published, MonoTime now) {
+  const Duration age = now - published.snapshot->monotonic;
+  if (age <= published.serving->stale_after) return std::nullopt;
   return HttpReply{503, kPlainText,
                    "no sample for " + format_duration(std::chrono::floor<std::chrono::seconds>(age)) + "\n"};
 }
 
-HttpReply metrics_reply(const Bulletin& bulletin, MonoTime now) {
+HttpReply metrics_reply(const Published& published, MonoTime now) {
   MetricWriter metrics;
-  add_node_metrics(metrics, *bulletin.snapshot, bulletin.totals, bulletin.serving->metrics, now);
-  return {200, "text/plain; version=0.0.4; charset=utf-8", metrics.text(bulletin.agent_metrics)};
+  add_node_metrics(metrics, *published.snapshot, published.totals, published.serving->metrics, now);
+  return {200, "text/plain; version=0.0.4; charset=utf-8", metrics.text(published.agent_metrics)};
 }
 
-HttpReply alarms_reply(const Bulletin& bulletin) {
+HttpReply alarms_reply(const Published& published) {
   JsonWriter json;
   json.begin_document()
-      .field("node", bulletin.snapshot->host.hostname)
-      .field("time", format_time(bulletin.snapshot->time))
+      .field("node", published.snapshot->host.hostname)
+      .field("time", format_time(published.snapshot->time))
       .begin_array("alarms");
-  for (const Alarm& alarm : bulletin.firing) {
+  for (const Alarm& alarm : published.firing) {
     write_alarm_fields(json.begin_object(), alarm);
     json.end();
   }
@@ -48,12 +48,12 @@ HttpReply no_such_route(const std::string& path) {
                          : "the routes are /metrics, /healthz, /api/alarms, /api/snapshot and /api/history");
 }
 
-HttpOutcome route_api(const std::shared_ptr<const Bulletin>& bulletin, HttpRequest request) {
-  if (request.path == "/api/alarms") return alarms_reply(*bulletin);
+HttpOutcome route_api(const std::shared_ptr<const Published>& published, HttpRequest request) {
+  if (request.path == "/api/alarms") return alarms_reply(*published);
   if (request.path == "/api/snapshot") {
-    return [snapshot = bulletin->snapshot] { return HttpReply{.body = encode_snapshot(*snapshot)}; };
+    return [snapshot = published->snapshot] { return HttpReply{.body = encode_snapshot(*snapshot)}; };
   }
-  return [serving = bulletin->serving, asked = std::move(request)] {
+  return [serving = published->serving, asked = std::move(request)] {
     auto reply = serving->sinks.serve(asked);
     return reply ? std::move(*reply) : no_such_route(asked.path);
   };
@@ -61,15 +61,15 @@ HttpOutcome route_api(const std::shared_ptr<const Bulletin>& bulletin, HttpReque
 
 }  // namespace
 
-HttpOutcome route_request(const std::shared_ptr<const Bulletin>& bulletin, HttpRequest request,
+HttpOutcome route_request(const std::shared_ptr<const Published>& published, HttpRequest request,
                           std::string_view authorization, bool on_loopback, MonoTime now) {
-  const HttpAccess& access = bulletin->serving->access;
+  const HttpAccess& access = published->serving->access;
   if (request.path == "/healthz")
-    return refuse_if_stale(*bulletin, now).value_or(HttpReply{200, kPlainText, "ok\n"});
+    return refuse_if_stale(*published, now).value_or(HttpReply{200, kPlainText, "ok\n"});
   if (request.path == "/metrics") {
     auto refused = access.metrics_need_token ? refuse_without_token(access, authorization) : std::nullopt;
-    if (!refused) refused = refuse_if_stale(*bulletin, now);
-    return refused ? std::move(*refused) : metrics_reply(*bulletin, now);
+    if (!refused) refused = refuse_if_stale(*published, now);
+    return refused ? std::move(*refused) : metrics_reply(*published, now);
   }
   if (!request.path.starts_with("/api/")) return no_such_route(request.path);
   if (access.token.empty() && !on_loopback) {
@@ -77,7 +77,7 @@ HttpOutcome route_request(const std::shared_ptr<const Bulletin>& bulletin, HttpR
                        "beyond loopback the /api routes need a token: start the agent with --token-file");
   }
   if (auto refused = refuse_without_token(access, authorization)) return std::move(*refused);
-  return route_api(bulletin, std::move(request));
+  return route_api(published, std::move(request));
 }
 
 }  // namespace verbena

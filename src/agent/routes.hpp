@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/http/server.hpp"
 #include "agent/sinks.hpp"
+#include "http/server.hpp"
 #include "render/metrics/node_metrics.hpp"
 
 namespace verbena {
@@ -16,7 +16,7 @@ struct HttpAccess {
 };
 
 // What a reload can change about the answers.
-struct Serving {
+struct ServedSettings {
   HttpAccess access;
   MetricOptions metrics;
   Sinks sinks;
@@ -24,8 +24,8 @@ struct Serving {
 };
 
 // All that requests are answered from, so that none touches a device or waits for the sampler.
-struct Bulletin {
-  std::shared_ptr<const Serving> serving;
+struct Published {
+  std::shared_ptr<const ServedSettings> serving;
   std::shared_ptr<const Snapshot> snapshot;
   std::vector<PortTotals> totals;
   std::vector<Alarm> firing;
@@ -33,7 +33,7 @@ struct Bulletin {
 };
 
 // `on_loopback` is about the listener, not the client: behind a proxy every client looks local.
-HttpOutcome route_request(const std::shared_ptr<const Bulletin>& bulletin, HttpRequest request,
+HttpOutcome route_request(const std::shared_ptr<const Published>& published, HttpRequest request,
                           std::string_view authorization, bool on_loopback, MonoTime now);
 
 }  // namespace verbena

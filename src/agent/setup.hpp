@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 #include "collect/options.hpp"
 #include "config/config.hpp"
 #include "os/fd.hpp"

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "collect/options.hpp"
+#include "http/messages.hpp"
 #include "model/alarm.hpp"
 #include "model/snapshot.hpp"
 
@@ -30,20 +31,6 @@ struct Round {
   std::vector<Alarm> firing;
   std::vector<AlarmEvent> events;  // since the last round, in order
 };
-
-struct HttpRequest {
-  std::string path;
-  std::map<std::string, std::string, std::less<>> query;  // decoded
-};
-
-struct HttpReply {
-  unsigned status = 200;
-  std::string content_type = "application/json";
-  std::string body;
-};
-
-// {"format": 1, "error": MESSAGE}
-HttpReply error_reply(unsigned status, std::string_view message);
 
 // Something that the agent feeds. Calls come from the sampling thread and must not block, so disk and network
 // work belongs on a thread of the sink's own. Only serve() differs.

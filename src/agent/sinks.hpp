@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "agent/sink.hpp"
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 
 namespace verbena {
 

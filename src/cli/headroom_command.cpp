@@ -1,7 +1,7 @@
-#include "analyze/headroom/placement_file.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
+#include "config/placement_file.hpp"
 #include "os/files.hpp"
 #include "render/headroom/report.hpp"
 

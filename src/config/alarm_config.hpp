@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyze/alarms/settings.hpp"
+#include "alarms/settings.hpp"
 #include "base/document.hpp"
 
 namespace verbena {

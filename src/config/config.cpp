@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "config/addresses.hpp"
 #include "config/alarm_config.hpp"
 #include "config/bounded.hpp"
 #include "config/paths.hpp"
 #include "config/toml.hpp"
+#include "http/addresses.hpp"
 #include "os/files.hpp"
 
 namespace verbena {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/alarms/settings.hpp"
+#include "alarms/settings.hpp"
 #include "config/barad_config.hpp"
 #include "config/crash_aid_config.hpp"
 #include "config/headroom_config.hpp"

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "config/addresses.hpp"
 #include "config/bounded.hpp"
 #include "config/paths.hpp"
+#include "http/addresses.hpp"
 
 namespace verbena {
 namespace {

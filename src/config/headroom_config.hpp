@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "analyze/headroom/settings.hpp"
 #include "base/document.hpp"
+#include "headroom/settings.hpp"
 
 namespace verbena {
 

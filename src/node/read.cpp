@@ -1,7 +1,7 @@
-#include "analyze/accounting.hpp"
-#include "analyze/counters.hpp"
-#include "analyze/ports.hpp"
 #include "collect/collector.hpp"
+#include "derive/counters.hpp"
+#include "derive/ports.hpp"
+#include "derive/resources/accounting.hpp"
 #include "verbena/node.hpp"
 
 namespace verbena::node {

@@ -60,8 +60,8 @@ Result<Measurement> run_from(const Target& runner, const Target& target, const P
   using Progress = std::optional<Measurement>;
   VERBENA_TRY(check_plan(plan));
   VERBENA_ASSIGN(Connection connection, connect_by_tcp(runner));
-  const Errand errand{target, plan, runner.timeout / 4};
-  VERBENA_ASSIGN(Progress progress, call<Progress>(connection, Service::relay, errand));
+  const RemoteProbe remote{target, plan, runner.timeout / 4};
+  VERBENA_ASSIGN(Progress progress, call<Progress>(connection, Service::relay, remote));
   while (!progress) {
     VERBENA_ASSIGN(progress, receive_reply<Progress>(connection));
   }

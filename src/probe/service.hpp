@@ -69,13 +69,13 @@ void fields(auto& archive, FileOffer& r) { archive(r.name, r.size_bytes, r.permi
 inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 inline constexpr std::size_t kChunksInFlight = 4;
 
-struct Errand {
+struct RemoteProbe {
   Target target;
   Plan plan;
   Duration heartbeat{};
 };
 void fields(auto& archive, Plan& r) { archive(r.test, r.size_bytes, r.count, r.duration); }
-void fields(auto& archive, Errand& r) {
+void fields(auto& archive, RemoteProbe& r) {
   transfer::Options& o = r.target.options;
   archive(r.target.address, r.target.timeout, o.transport, o.device, o.port, o.source_address, o.peer_address,
           o.traffic_class, r.plan, r.heartbeat);

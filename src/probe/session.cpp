@@ -94,18 +94,18 @@ class Session {
     return {};
   }
 
-  Result<> relay(const Errand& asked) {
+  Result<> relay(const RemoteProbe& asked) {
     if (options_.options.key.empty()) return fail(Cause::denied, "a server without a key probes no other");
     VERBENA_TRY(check_size(asked.plan.size_bytes));
-    Errand errand = asked;
-    if (errand.plan.duration == Duration::zero()) errand.plan.duration = kLongestErrand;
-    errand.plan.duration = std::min(errand.plan.duration, kLongestErrand);
-    errand.target.timeout = std::min(errand.target.timeout, kLongestErrand);
-    errand.target.options.key = options_.options.key;
-    const transfer::Canceller stop = errand.target.options.canceller.emplace();
-    log("asked for a probe of " + quoted_text(errand.target.address));
-    auto job = std::async(std::launch::async, [&errand] { return run(errand.target, errand.plan); });
-    const Result<> waited = keep_alive(job, errand.heartbeat);
+    RemoteProbe remote = asked;
+    if (remote.plan.duration == Duration::zero()) remote.plan.duration = kLongestErrand;
+    remote.plan.duration = std::min(remote.plan.duration, kLongestErrand);
+    remote.target.timeout = std::min(remote.target.timeout, kLongestErrand);
+    remote.target.options.key = options_.options.key;
+    const transfer::Canceller stop = remote.target.options.canceller.emplace();
+    log("asked for a probe of " + quoted_text(remote.target.address));
+    auto job = std::async(std::launch::async, [&remote] { return run(remote.target, remote.plan); });
+    const Result<> waited = keep_alive(job, remote.heartbeat);
     stop.cancel();
     VERBENA_TRY(waited);
     VERBENA_ASSIGN(const std::optional<Measurement> measurement, job.get());

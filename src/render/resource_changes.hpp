@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/resource_changes.hpp"
+#include "derive/resources/changes.hpp"
 #include "render/table.hpp"
 
 namespace verbena {

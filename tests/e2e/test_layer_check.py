@@ -9,14 +9,14 @@ CHECK = REPO / "scripts/check-layers"
 
 
 def test_includes_of_lower_layers_and_libraries_pass(make_root):
-    source = '#include <vector>\n#include "base/a.hpp"\n#include "analyze/b.hpp"\n#include "verbena/c.hpp"'
+    source = '#include <vector>\n#include "base/a.hpp"\n#include "derive/b.hpp"\n#include "verbena/c.hpp"'
     assert run(CHECK, make_root({"src/render/top/frame.cpp": source})).stderr == ""
 
 
 @pytest.mark.parametrize(
     "file, include, message",
     [
-        ("src/analyze/a.cpp", '"os/files.hpp"', "src/analyze/a.cpp:1: analyze may not include os/files.hpp"),
+        ("src/derive/a.cpp", '"os/files.hpp"', "src/derive/a.cpp:1: derive may not include os/files.hpp"),
         ("src/transfer/a.hpp", "<model/device.hpp>", "transfer may not include model/device.hpp"),
         ("src/os/a.cpp", '"os/../cli/command.hpp"', 'as "layer/file.hpp"'),
         ("include/verbena/a.hpp", '"base/error.hpp"', "include/verbena may not include base/error.hpp"),

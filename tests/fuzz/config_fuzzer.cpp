@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "config/addresses.hpp"
 #include "config/config.hpp"
+#include "http/addresses.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using namespace verbena;

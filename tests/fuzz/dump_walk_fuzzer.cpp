@@ -2,7 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "analyze/accounting.hpp"
+#include "derive/resources/accounting.hpp"
 #include "unit/vmcore/fake_kernel.hpp"
 #include "vmcore/kernel.hpp"
 

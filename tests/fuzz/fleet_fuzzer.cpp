@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "analyze/fleet/hostlist.hpp"
-#include "analyze/history/query.hpp"
+#include "fleet/hostlist.hpp"
+#include "history/query.hpp"
 #include "render/fleet/report.hpp"
 #include "store/fleet/history_answer.hpp"
 #include "store/fleet/links_file.hpp"

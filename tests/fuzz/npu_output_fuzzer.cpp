@@ -4,11 +4,11 @@
 #include <cstdlib>
 #include <string>
 
-#include "analyze/counters.hpp"
 #include "base/text.hpp"
 #include "collect/npu/hccn_output.hpp"
 #include "collect/npu/host_files.hpp"
 #include "collect/npu/smi_output.hpp"
+#include "derive/counters.hpp"
 
 namespace verbena::npu {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "analyze/headroom/fit.hpp"
-#include "analyze/headroom/placement_file.hpp"
+#include "config/placement_file.hpp"
+#include "headroom/fit.hpp"
 #include "render/headroom/report.hpp"
 
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "analyze/checks/job_environment.hpp"
 #include "config/preflight/inventory_file.hpp"
 #include "config/preflight/known_issues_file.hpp"
+#include "faults/job_environment.hpp"
 #include "unit/check/healthy_node.hpp"
 
 using namespace verbena;

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "analyze/counters.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "derive/counters.hpp"
 #include "model/resource_set.hpp"
 
 namespace verbena::barad {

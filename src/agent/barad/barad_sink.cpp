@@ -4,7 +4,7 @@
 #include "agent/barad/barad_lines.hpp"
 #include "agent/barad/line_file.hpp"
 #include "agent/sink.hpp"
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 #include "config/config.hpp"
 
 namespace verbena::barad {

@@ -5,7 +5,7 @@
 
 #include "agent/crash_aid/boot_folder.hpp"
 #include "agent/sink.hpp"
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 #include "config/config.hpp"
 
 namespace verbena {

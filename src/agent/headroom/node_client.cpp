@@ -8,10 +8,10 @@
 #include <climits>
 #include <cstdlib>
 
-#include "agent/token.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "config/addresses.hpp"
+#include "http/addresses.hpp"
+#include "http/token.hpp"
 #include "os/files.hpp"
 
 namespace verbena {

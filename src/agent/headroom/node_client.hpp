@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
-#include "agent/notify/post.hpp"
-#include "analyze/headroom/smoothing.hpp"
 #include "config/headroom_config.hpp"
+#include "headroom/smoothing.hpp"
+#include "http/client.hpp"
 
 namespace verbena {
 

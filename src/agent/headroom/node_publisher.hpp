@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "agent/headroom/node_client.hpp"
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 #include "render/headroom/metrics.hpp"
 
 namespace verbena {

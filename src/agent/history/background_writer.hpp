@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/worker.hpp"
+#include "base/worker.hpp"
 #include "model/history.hpp"
 
 namespace verbena {

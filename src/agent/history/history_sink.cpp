@@ -2,14 +2,14 @@
 #include <mutex>
 
 #include "agent/history/background_writer.hpp"
-#include "agent/history/read_report.hpp"
 #include "agent/sink.hpp"
-#include "analyze/history/jobs.hpp"
-#include "analyze/history/recorder.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "config/config.hpp"
+#include "history/jobs.hpp"
+#include "history/recorder.hpp"
 #include "render/history/report.hpp"
+#include "store/history/read_report.hpp"
 #include "store/history/writer.hpp"
 
 namespace verbena::history {

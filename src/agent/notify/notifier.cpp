@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "agent/notify/payloads.hpp"
-#include "agent/token.hpp"
+#include "http/token.hpp"
 #include "os/files.hpp"
 #include "render/metrics/writer.hpp"
 
@@ -51,7 +51,7 @@ Result<> check_notify_files(const NotifyConfig& config) {
 
 Notifier::Notifier(const std::string& state_dir, Log log)
     : log_(std::move(log)),
-      journal_(Journal::open(state_dir.empty() ? "" : state_dir + "/alarms.json", log_)) {}
+      queue_(DeliveryQueue::open(state_dir.empty() ? "" : state_dir + "/alarms.json", log_)) {}
 
 void Notifier::configure(const NotifyConfig& config) {
   given_node_ = config.node;
@@ -60,29 +60,29 @@ void Notifier::configure(const NotifyConfig& config) {
   add_routes(routes, Receiver::Kind::alertmanager, config);
   std::vector<std::string> ids;
   for (const Route& route : routes) ids.push_back(route.first.id);
-  journal_->set_receivers(ids, config.max_queued);
+  queue_->set_receivers(ids, config.max_queued);
 
-  // A receiver that stays keeps its courier: a second one could overtake the request in flight.
-  auto old = std::exchange(couriers_, {});
+  // A receiver that stays keeps its worker: a second one could overtake the request in flight.
+  auto old = std::exchange(workers_, {});
   for (Route& route : routes) {
     const auto kept = std::ranges::find_if(
-        old, [&](const auto& courier) { return courier->receiver().id == route.first.id; });
+        old, [&](const auto& worker) { return worker->receiver().id == route.first.id; });
     if (kept == old.end()) {
-      couriers_.push_back(Courier::start(route.first, route.second, journal_, log_));
+      workers_.push_back(DeliveryWorker::start(route.first, route.second, queue_, log_));
     } else {
       (*kept)->retarget(route.second);
-      couriers_.push_back(*kept);
+      workers_.push_back(*kept);
       old.erase(kept);
     }
   }
-  for (const auto& courier : old) courier->stop(false);
+  for (const auto& worker : old) worker->stop(false);
 }
 
 void Notifier::announce(const AlarmMemory& memory, const std::vector<AlarmEvent>& events, const Host& host) {
   if (host.hostname) hostname_ = *host.hostname;
-  journal_->record(memory, events, given_node_.empty() ? hostname_ : given_node_);
+  queue_->record(memory, events, given_node_.empty() ? hostname_ : given_node_);
   if (events.empty()) return;
-  for (const auto& courier : couriers_) courier->wake();
+  for (const auto& worker : workers_) worker->wake();
   for (const AlarmEvent& event : events) log_(alarm_log_line(event));
 }
 
@@ -96,27 +96,27 @@ void Notifier::add_metrics(MetricWriter& metrics) const {
   MetricFamily& dropped = metrics.counter("verbena_notifications_dropped_total", "receiver",
                                           "Alarm events lost to a full queue, or refused for good.");
   std::map<std::string, unsigned> counts;
-  for (const auto& courier : couriers_) {
-    const std::string kind = courier->receiver().kind_name();
+  for (const auto& worker : workers_) {
+    const std::string kind = worker->receiver().kind_name();
     const unsigned number = ++counts[kind];
     const Labels labels{{"receiver", number == 1 ? kind : kind + std::to_string(number)}};
-    const Journal::Backlog backlog = journal_->backlog(courier->receiver().id);
+    const DeliveryQueue::Backlog backlog = queue_->backlog(worker->receiver().id);
     queued.add(labels, backlog.queued);
-    sent.add(labels, courier->sent());
-    failures.add(labels, courier->failures());
-    dropped.add(labels, backlog.dropped + courier->refused());
+    sent.add(labels, worker->sent());
+    failures.add(labels, worker->failures());
+    dropped.add(labels, backlog.dropped + worker->refused());
   }
   metrics
       .counter("verbena_alarm_state_write_failures_total", "", "Failed writes of the alarms and their queue.")
-      .add({}, journal_->write_failures());
+      .add({}, queue_->write_failures());
 }
 
 void Notifier::stop(MonoTime deadline) {
   // Half of the time is kept for saving what was acknowledged.
   const MonoTime sending_ends = mono_now() + (deadline - mono_now()) / 2;
-  for (const auto& courier : couriers_) courier->stop(true);
-  for (const auto& courier : couriers_) courier->wait(sending_ends);
-  journal_->close(deadline);
+  for (const auto& worker : workers_) worker->stop(true);
+  for (const auto& worker : workers_) worker->wait(sending_ends);
+  queue_->close(deadline);
 }
 
 }  // namespace verbena

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "agent/notify/courier.hpp"
+#include "agent/notify/delivery_worker.hpp"
 #include "config/config.hpp"
 
 namespace verbena {
@@ -16,7 +16,7 @@ class Notifier {
   Notifier(const std::string& state_dir, Log log);
 
   // What the last run left.
-  AlarmMemory memory() const { return journal_->memory(); }
+  AlarmMemory memory() const { return queue_->memory(); }
   void configure(const NotifyConfig& config);
   void announce(const AlarmMemory& memory, const std::vector<AlarmEvent>& events, const Host& host);
   void add_metrics(MetricWriter& metrics) const;
@@ -26,8 +26,8 @@ class Notifier {
   Log log_;
   std::string given_node_;
   std::string hostname_ = "unknown";
-  std::shared_ptr<Journal> journal_;
-  std::vector<std::shared_ptr<Courier>> couriers_;
+  std::shared_ptr<DeliveryQueue> queue_;
+  std::vector<std::shared_ptr<DeliveryWorker>> workers_;
 };
 
 // Fails if a file that the settings name cannot be used.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/notify/alarm_state.hpp"
+#include "store/alarm_file.hpp"
 
 namespace verbena {
 

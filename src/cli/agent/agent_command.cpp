@@ -11,7 +11,7 @@
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
-#include "config/addresses.hpp"
+#include "http/addresses.hpp"
 
 namespace verbena {
 namespace {

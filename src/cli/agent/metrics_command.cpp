@@ -1,9 +1,9 @@
 #include "agent/setup.hpp"
-#include "analyze/ports.hpp"
 #include "cli/agent/compat_option.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
+#include "derive/ports.hpp"
 
 namespace verbena {
 namespace {

@@ -1,5 +1,5 @@
 #include "agent/history/background_writer.hpp"
-#include "agent/station.hpp"
+#include "agent/monitor.hpp"
 #include "cli/output.hpp"
 #include "render/headroom/metrics.hpp"
 #include "render/metrics/reference.hpp"

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "analyze/checks/known_issues.hpp"
-#include "cli/check/trial_runner.hpp"
 #include "cli/command.hpp"
+#include "faults/known_issues.hpp"
 #include "model/inventory.hpp"
+#include "trials/trial_runner.hpp"
 
 namespace verbena {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "analyze/checks/survey.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "config/preflight/inventory_file.hpp"
+#include "faults/survey.hpp"
 #include "render/checks/shell_exports.hpp"
 
 namespace verbena {

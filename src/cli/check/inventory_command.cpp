@@ -1,7 +1,7 @@
-#include "analyze/checks/survey.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "config/preflight/inventory_file.hpp"
+#include "faults/survey.hpp"
 #include "os/files.hpp"
 
 namespace verbena {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/checks/checks.hpp"
+#include "faults/checks.hpp"
 
 namespace verbena {
 

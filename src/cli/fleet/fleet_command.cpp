@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "agent/token.hpp"
 #include "base/units.hpp"
 #include "cli/fleet/present.hpp"
-#include "cli/fleet/survey.hpp"
 #include "cli/history/query_options.hpp"
 #include "cli/read_config.hpp"
-#include "config/addresses.hpp"
+#include "gather/gather.hpp"
+#include "http/addresses.hpp"
+#include "http/token.hpp"
 #include "os/files.hpp"
 
 namespace verbena::fleet {
@@ -42,8 +42,8 @@ Result<std::optional<std::string>> history_request(const Arguments& arguments) {
   return job ? query + "&job=" + url_encoded(*job) : query;
 }
 
-Result<SurveyOptions> survey_options(const Arguments& arguments, const AgentConfig& agents) {
-  SurveyOptions options{.filter = given_filter(arguments), .job = arguments.text("--job")};
+Result<GatherOptions> gather_options(const Arguments& arguments, const AgentConfig& agents) {
+  GatherOptions options{.filter = given_filter(arguments), .job = arguments.text("--job")};
   VERBENA_ASSIGN(options.fetch, fetch_options(arguments, agents));
   VERBENA_ASSIGN(options.parallel, arguments.count("--parallel", options.parallel, 1, 1024));
   VERBENA_ASSIGN(options.window, arguments.duration("--window", {}));
@@ -61,10 +61,10 @@ Result<AgentDefaults> agent_defaults(const Arguments& arguments, const AgentConf
 
 Result<int> run_fleet(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
-  VERBENA_ASSIGN(const SurveyOptions options, survey_options(arguments, config.agent));
+  VERBENA_ASSIGN(const GatherOptions options, gather_options(arguments, config.agent));
   VERBENA_ASSIGN(const AgentDefaults defaults, agent_defaults(arguments, config.agent));
   VERBENA_ASSIGN(const std::vector<Input> inputs, list_inputs(arguments.all("NODE"), defaults));
-  const Report report = survey(inputs, options);
+  const Report report = gather(inputs, options);
   VERBENA_ASSIGN(const int status, present(report, arguments));
   if (report.comparison || report.job || !report.links.empty()) return status;
   const Problem& first = report.unreachable.front();

@@ -6,11 +6,11 @@
 #include <filesystem>
 #include <set>
 
-#include "analyze/fleet/hostlist.hpp"
 #include "base/units.hpp"
 #include "cli/fleet/present.hpp"
 #include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
+#include "fleet/hostlist.hpp"
 #include "os/files.hpp"
 #include "os/with_port.hpp"
 #include "probe/pairwise/coordinator.hpp"
@@ -134,12 +134,12 @@ Result<RendezvousOptions> rendezvous_options(const Arguments& arguments, const s
   return options;
 }
 
-Result<LinkTest> convene_tasks(const RendezvousOptions& rendezvous, PairwiseOptions options,
-                               double threshold) {
-  VERBENA_ASSIGN(const auto convener, Convener::start(rendezvous));
-  options.key = convener->key();
+Result<LinkTest> test_launched_tasks(const RendezvousOptions& rendezvous, PairwiseOptions options,
+                                     double threshold) {
+  VERBENA_ASSIGN(const auto host, RendezvousHost::start(rendezvous));
+  options.key = host->key();
   std::vector<Problem> absent;
-  std::vector<Peer> peers = convener->gather(absent);
+  std::vector<Peer> peers = host->gather(absent);
   return run_link_test(std::move(peers), std::move(absent), options, threshold);
 }
 
@@ -155,7 +155,8 @@ Result<int> run_pairwise(const Arguments& arguments) {
     return run_link_test(std::move(peers), {}, options, threshold).and_then(finish);
   }
   VERBENA_ASSIGN(const RendezvousOptions rendezvous, rendezvous_options(arguments, options.key));
-  if (rendezvous.launch.rank == 0) return convene_tasks(rendezvous, options, threshold).and_then(finish);
+  if (rendezvous.launch.rank == 0)
+    return test_launched_tasks(rendezvous, options, threshold).and_then(finish);
   return serve_as_task(rendezvous).map([] { return kExitOk; });
 }
 

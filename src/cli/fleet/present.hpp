@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analyze/fleet/report.hpp"
 #include "cli/command.hpp"
+#include "fleet/report.hpp"
 
 // What `fleet` and `pairwise` share.
 namespace verbena::fleet {

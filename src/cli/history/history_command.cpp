@@ -1,10 +1,10 @@
 #include <cstdlib>
 
-#include "agent/history/read_report.hpp"
 #include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "render/history/report.hpp"
+#include "store/history/read_report.hpp"
 #include "store/history/writer.hpp"
 
 namespace verbena {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analyze/history/query.hpp"
 #include "cli/command.hpp"
+#include "history/query.hpp"
 
 namespace verbena {
 

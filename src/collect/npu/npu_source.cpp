@@ -1,5 +1,5 @@
 #include "base/units.hpp"
-#include "collect/npu/roster.hpp"
+#include "collect/npu/chip_schedule.hpp"
 #include "collect/source.hpp"
 #include "model/resource_set.hpp"
 
@@ -43,7 +43,7 @@ ChipReport report_of(const Chip& chip, const Lanes& lanes) {
   return report;
 }
 
-Device device_of(const Member& member, ChipReport& report) {
+Device device_of(const ScheduledChip& member, ChipReport& report) {
   const Chip& chip = *member.chip;
   // The physical id belongs to the slot and is known before the PCI address, so it is the steadier key.
   Device device{.name = chip.name(),
@@ -79,19 +79,19 @@ DeviceResources resources_of(const Device& device, const ChipReadings& readings)
 
 class NpuSource final : public Source {
  public:
-  explicit NpuSource(const CollectOptions& options) : roster_(std::make_shared<Roster>(options)) {}
+  explicit NpuSource(const CollectOptions& options) : schedule_(std::make_shared<ChipSchedule>(options)) {}
 
   void start(Parts parts, Lanes& lanes) override {
     wants_counts_ = wants_counts_ || has(parts, Parts::resource_counts | Parts::owners);
-    roster_->start(parts, lanes);
+    schedule_->start(parts, lanes);
   }
 
   void fill(Snapshot& snapshot, const Lanes& lanes) override {
-    const Roster::View view = roster_->view();
+    const ChipSchedule::View view = schedule_->view();
     if (view.members.empty() && !view.doubt) return;
     if (view.doubt) snapshot.discovery_problems.push_back({kListingJob, view.doubt->text()});
     ResourceSet resources = snapshot.resources ? *snapshot.resources : ResourceSet{};
-    for (const Member& member : view.members) {
+    for (const ScheduledChip& member : view.members) {
       ChipReport report = report_of(*member.chip, lanes);
       snapshot.devices.push_back(device_of(member, report));
       resources.devices.push_back(resources_of(snapshot.devices.back(), report.readings));
@@ -100,7 +100,7 @@ class NpuSource final : public Source {
   }
 
  private:
-  std::shared_ptr<Roster> roster_;
+  std::shared_ptr<ChipSchedule> schedule_;
   bool wants_counts_ = false;
 };
 

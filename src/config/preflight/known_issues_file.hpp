@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/checks/known_issues.hpp"
+#include "faults/known_issues.hpp"
 
 namespace verbena {
 

@@ -113,14 +113,14 @@ Result<> serve_as_task(const RendezvousOptions& options) {
                           server ? "" : "; is the --rendezvous folder shared by all nodes?"));
 }
 
-Result<std::unique_ptr<Convener>> Convener::start(RendezvousOptions options) {
+Result<std::unique_ptr<RendezvousHost>> RendezvousHost::start(RendezvousOptions options) {
   VERBENA_TRY(make_private_folder(options));
-  std::unique_ptr<Convener> convener(new Convener(std::move(options)));
-  VERBENA_ASSIGN(convener->secret_, random_secret());
-  if (convener->options_.key.empty()) convener->options_.key = convener->secret_;
-  VERBENA_ASSIGN(convener->server_, answer_call(convener->options_, convener->secret_));
-  VERBENA_TRY(convener->announce(0));
-  convener->heartbeat_ = std::jthread([self = convener.get()](const std::stop_token& stop) {
+  std::unique_ptr<RendezvousHost> host(new RendezvousHost(std::move(options)));
+  VERBENA_ASSIGN(host->secret_, random_secret());
+  if (host->options_.key.empty()) host->options_.key = host->secret_;
+  VERBENA_ASSIGN(host->server_, answer_call(host->options_, host->secret_));
+  VERBENA_TRY(host->announce(0));
+  host->heartbeat_ = std::jthread([self = host.get()](const std::stop_token& stop) {
     const Duration interval = std::min<Duration>(self->options_.wait / 4, 5s);
     std::mutex mutex;
     std::unique_lock lock(mutex);
@@ -131,10 +131,10 @@ Result<std::unique_ptr<Convener>> Convener::start(RendezvousOptions options) {
       static_cast<void>(self->announce(beat));
     }
   });
-  return convener;
+  return host;
 }
 
-Convener::~Convener() {
+RendezvousHost::~RendezvousHost() {
   heartbeat_ = {};
   ::unlink(run_file(options_).c_str());
   for (std::uint32_t rank = 0; rank < options_.launch.tasks; ++rank)
@@ -142,11 +142,11 @@ Convener::~Convener() {
   ::rmdir(private_folder(options_).c_str());
 }
 
-Result<> Convener::announce(std::uint64_t beat) const {
+Result<> RendezvousHost::announce(std::uint64_t beat) const {
   return write_file_atomically(run_file(options_), fmt::format("{}\n{}\n", secret_, beat), 0600);
 }
 
-std::vector<Peer> Convener::gather(std::vector<Problem>& absent) const {
+std::vector<Peer> RendezvousHost::gather(std::vector<Problem>& absent) const {
   const std::uint32_t tasks = options_.launch.tasks;
   std::map<std::uint32_t, Peer> found;
   for (const MonoTime deadline = mono_now() + options_.wait;;

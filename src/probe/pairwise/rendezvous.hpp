@@ -29,19 +29,19 @@ struct RendezvousOptions {
 Result<> serve_as_task(const RendezvousOptions& options);
 
 // Task 0. Destroying it dismisses the others.
-class Convener {
+class RendezvousHost {
  public:
-  static Result<std::unique_ptr<Convener>> start(RendezvousOptions options);
-  Convener(const Convener&) = delete;
-  Convener& operator=(const Convener&) = delete;
-  ~Convener();
+  static Result<std::unique_ptr<RendezvousHost>> start(RendezvousOptions options);
+  RendezvousHost(const RendezvousHost&) = delete;
+  RendezvousHost& operator=(const RendezvousHost&) = delete;
+  ~RendezvousHost();
 
   const std::string& key() const { return options_.key; }
   // The tasks that answer in time, this one included. The others are added to `absent`.
   std::vector<Peer> gather(std::vector<Problem>& absent) const;
 
  private:
-  explicit Convener(RendezvousOptions options) : options_(std::move(options)) {}
+  explicit RendezvousHost(RendezvousOptions options) : options_(std::move(options)) {}
   Result<> announce(std::uint64_t beat) const;
 
   RendezvousOptions options_;

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analyze/checks/checks.hpp"
 #include "base/enum_names.hpp"
 #include "base/json_writer.hpp"
+#include "faults/checks.hpp"
 #include "render/checks/check_report.hpp"
 
 namespace verbena {

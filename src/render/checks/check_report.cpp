@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "analyze/checks/checks.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "faults/checks.hpp"
 
 namespace verbena {
 namespace {

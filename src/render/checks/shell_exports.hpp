@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "analyze/checks/job_environment.hpp"
+#include "faults/job_environment.hpp"
 
 namespace verbena {
 

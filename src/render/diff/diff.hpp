@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/diff/snapshot_diff.hpp"
+#include "diff/snapshot_diff.hpp"
 #include "render/table.hpp"
 
 namespace verbena {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <set>
 
-#include "analyze/history/figures.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "history/figures.hpp"
 #include "render/fleet/sections.hpp"
 
 namespace verbena::fleet {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/fleet/report.hpp"
+#include "fleet/report.hpp"
 
 namespace verbena::fleet {
 

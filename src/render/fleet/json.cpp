@@ -36,7 +36,7 @@ void write_job_rail(JsonWriter& json, const JobRail& rail) {
   json.field("state", rail.period.state).field("seconds", to_seconds(rail.period.length));
   json.field("suspect", rail.is_suspect()).field("idle", rail.idle).field("score", rail.score);
   for (const Signal signal : kSignals) {
-    const Standing& standing = rail.standing(signal);
+    const SignalRank& standing = rail.standing(signal);
     json.begin_object(to_string(signal)).field("value", standing.value).field("others", standing.others);
     json.field("rank", standing.rank).field("stands_out", standing.stands_out).end();
   }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/fleet/report.hpp"
+#include "fleet/report.hpp"
 #include "render/table.hpp"
 
 namespace verbena::fleet {

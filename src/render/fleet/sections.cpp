@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "analyze/fleet/hostlist.hpp"
-#include "analyze/history/figures.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "fleet/hostlist.hpp"
+#include "history/figures.hpp"
 #include "render/history/report.hpp"
 
 namespace verbena::fleet {
@@ -18,7 +18,7 @@ namespace {
 // Beside the suspects, for scale.
 constexpr std::size_t kSoundRailsShown = 5;
 
-std::string name_list(const std::vector<std::string>& names, const Room& room) {
+std::string name_list(const std::vector<std::string>& names, const ListLimits& room) {
   std::size_t shown = names.size();
   std::string list = compress_hostlist(names);
   while (list.size() > room.name_bytes && shown > 1) {
@@ -48,7 +48,7 @@ std::string versus_text(const Outlier& outlier) {
                      outlier.detail.empty() ? "" : "; " + outlier.detail);
 }
 
-Section outlier_section(const Comparison& comparison, const Room& room) {
+Section outlier_section(const Comparison& comparison, const ListLimits& room) {
   std::set<std::string_view> odd;
   for (const Outlier& outlier : comparison.outliers) odd.insert(outlier.nodes.begin(), outlier.nodes.end());
   const std::string verdict =
@@ -63,7 +63,7 @@ Section outlier_section(const Comparison& comparison, const Room& room) {
   return section;
 }
 
-Section common_section(const Comparison& comparison, const Room& room) {
+Section common_section(const Comparison& comparison, const ListLimits& room) {
   Section section{"On every node", {"WHERE", "WHAT", "FOUND", "DETAIL"}};
   add_rows(section, comparison.common, room.rows, [&room](const Outlier& outlier) -> std::vector<Cell> {
     return {name_list(outlier.subjects, room), spaced(to_string(outlier.property)), value_cell(outlier),
@@ -76,7 +76,7 @@ std::vector<Cell> job_row(const JobRail& rail) {
   std::vector<Cell> row{rail.node, rail.rail()};
   std::vector<std::string> reasons;
   for (const Signal signal : kSignals) {
-    const Standing& standing = rail.standing(signal);
+    const SignalRank& standing = rail.standing(signal);
     row.push_back(history::figure_cell(figure_of(signal), standing.value));
     if (!standing.stands_out) continue;
     row.back().tone = Tone::bad;
@@ -90,7 +90,7 @@ std::vector<Cell> job_row(const JobRail& rail) {
   return row;
 }
 
-Section job_section(const JobReport& job, const Room& room) {
+Section job_section(const JobReport& job, const ListLimits& room) {
   const std::string subject = job.job ? "Job " + *job.job : "History";
   if (job.rails.empty()) {
     return {
@@ -121,7 +121,7 @@ Cell speed_cell(const std::optional<double>& bytes_per_second) {
   return history::figure_cell(history::Figure::transmit, bytes_per_second);
 }
 
-Section link_section(const LinkReport& links, const Room& room) {
+Section link_section(const LinkReport& links, const ListLimits& room) {
   const LinkTest& test = links.test;
   const auto& suspects = links.verdict.suspects;
   const char* calm = test.results.empty() ? "nothing to judge" : "none is slow";
@@ -144,7 +144,7 @@ Section link_section(const LinkReport& links, const Room& room) {
 }
 
 // Rails that are all equally slow have no suspect, and show only here.
-Section usual_speed_section(const LinkReport& links, const Room& room) {
+Section usual_speed_section(const LinkReport& links, const ListLimits& room) {
   Section section{"Usual speed", {"RAIL", ">USUAL", ">SLOWEST", ">FASTEST"}};
   for (std::size_t rail = 0; rail < std::min(links.test.rails.size(), room.rows); ++rail) {
     const Spread& spread = links.verdict.spreads[rail];
@@ -156,7 +156,7 @@ Section usual_speed_section(const LinkReport& links, const Room& room) {
 }
 
 // Subjects with the same message share a line, if they fit one.
-Section problem_section(std::string title, const std::vector<Problem>& problems, const Room& room) {
+Section problem_section(std::string title, const std::vector<Problem>& problems, const ListLimits& room) {
   std::map<std::string, std::vector<std::string>> by_message;
   for (const Problem& problem : problems) by_message[problem.message].push_back(problem.subject);
   std::vector<Problem> lines;
@@ -184,7 +184,7 @@ std::string spaced(std::string_view name) {
   return text;
 }
 
-std::vector<Section> report_sections(const Report& report, const Room& room) {
+std::vector<Section> report_sections(const Report& report, const ListLimits& room) {
   std::vector<Section> sections;
   if (report.comparison) {
     sections.push_back(outlier_section(*report.comparison, room));

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/fleet/report.hpp"
+#include "fleet/report.hpp"
 #include "render/table.hpp"
 
 namespace verbena::fleet {
@@ -17,12 +17,12 @@ struct Section {
 };
 
 // Past these, the rest is counted.
-struct Room {
+struct ListLimits {
   std::size_t rows = 0;
   std::size_t name_bytes = 0;  // of a list of nodes or rails
 };
 
-std::vector<Section> report_sections(const Report& report, const Room& room);
+std::vector<Section> report_sections(const Report& report, const ListLimits& room);
 
 // "1 node", "2 nodes"
 std::string counted(std::size_t count, std::string_view noun);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "analyze/headroom/rdma.hpp"
+#include "headroom/rdma.hpp"
 
 namespace verbena {
 

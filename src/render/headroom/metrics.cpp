@@ -1,6 +1,6 @@
 #include "render/headroom/metrics.hpp"
 
-#include "analyze/headroom/smoothing.hpp"
+#include "headroom/smoothing.hpp"
 #include "render/metrics/writer.hpp"
 
 namespace verbena {

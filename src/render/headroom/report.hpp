@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/headroom/fit.hpp"
+#include "headroom/fit.hpp"
 #include "render/table.hpp"
 
 namespace verbena {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "analyze/headroom/report.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "headroom/report.hpp"
 #include "render/headroom/figures.hpp"
 
 namespace verbena {

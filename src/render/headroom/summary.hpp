@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "analyze/headroom/settings.hpp"
+#include "headroom/settings.hpp"
 #include "model/snapshot.hpp"
 
 namespace verbena {

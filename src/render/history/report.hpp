@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/history/report.hpp"
+#include "history/report.hpp"
 #include "render/table.hpp"
 
 namespace verbena::history {

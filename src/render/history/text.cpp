@@ -3,8 +3,8 @@
 #include <array>
 #include <ctime>
 
-#include "analyze/history/figures.hpp"
 #include "base/text.hpp"
+#include "history/figures.hpp"
 #include "model/device.hpp"
 #include "render/history/report.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/totals/running_totals.hpp"
+#include "derive/running_totals.hpp"
 #include "model/alarm.hpp"
 #include "model/snapshot.hpp"
 #include "render/metrics/writer.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "analyze/ports.hpp"
 #include "base/text.hpp"
+#include "derive/ports.hpp"
 #include "render/metrics/node_metrics.hpp"
 
 namespace verbena {

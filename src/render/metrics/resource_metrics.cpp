@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "analyze/accounting.hpp"
+#include "derive/resources/accounting.hpp"
 #include "render/metrics/node_metrics.hpp"
 
 namespace verbena {

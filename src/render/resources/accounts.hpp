@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "analyze/resources/growth.hpp"
-#include "analyze/resources/listing.hpp"
 #include "base/json_writer.hpp"
+#include "derive/resources/growth.hpp"
+#include "derive/resources/listing.hpp"
 #include "render/table.hpp"
 
 namespace verbena {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/accounting.hpp"
 #include "base/json_writer.hpp"
+#include "derive/resources/accounting.hpp"
 #include "render/table.hpp"
 
 namespace verbena::resource_parts {

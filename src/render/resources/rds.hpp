@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyze/resources/rds_report.hpp"
+#include "derive/resources/rds_report.hpp"
 #include "render/table.hpp"
 
 namespace verbena {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analyze/ports.hpp"
 #include "base/units.hpp"
+#include "derive/ports.hpp"
 
 namespace verbena {
 

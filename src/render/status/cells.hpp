@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analyze/accounting.hpp"
-#include "analyze/counters.hpp"
+#include "derive/counters.hpp"
+#include "derive/resources/accounting.hpp"
 #include "render/table.hpp"
 
 // What the forms of `status` share.

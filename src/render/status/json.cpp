@@ -1,8 +1,8 @@
 // render_status_json, of status.hpp. Every name here is part of the interface.
 #include <fmt/core.h>
 
-#include "analyze/ports.hpp"
 #include "base/json_writer.hpp"
+#include "derive/ports.hpp"
 #include "render/headroom/summary.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"

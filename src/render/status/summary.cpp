@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "analyze/ports.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "derive/ports.hpp"
 #include "render/headroom/summary.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"

@@ -1,9 +1,9 @@
 // render_status_verbose, of status.hpp.
 #include <fmt/core.h>
 
-#include "analyze/ports.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "derive/ports.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "analyze/accounting.hpp"
 #include "base/units.hpp"
+#include "derive/resources/accounting.hpp"
 
 namespace verbena::top {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "analyze/counters.hpp"
-#include "analyze/ports.hpp"
 #include "base/units.hpp"
+#include "derive/counters.hpp"
+#include "derive/ports.hpp"
 
 namespace verbena::top {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "analyze/ports.hpp"
 #include "base/units.hpp"
+#include "derive/ports.hpp"
 #include "render/headroom/summary.hpp"
 
 namespace verbena::top {

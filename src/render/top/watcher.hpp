@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analyze/alarms/engine.hpp"
-#include "analyze/headroom/settings.hpp"
+#include "alarms/engine.hpp"
+#include "headroom/settings.hpp"
 #include "render/top/owner_rows.hpp"
 #include "render/top/port_rows.hpp"
 

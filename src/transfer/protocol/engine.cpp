@@ -16,13 +16,13 @@ Error closed_by_peer() { return {Code::closed, "the peer closed the connection"}
 Engine::Engine(const Options& options, Fabric* fabric, const Geometry& peer,
                const std::vector<Downgrade>& downgrades)
     : common_(options, fabric, peer), peer_on_stream_(fabric == nullptr) {
-  for (const Downgrade& downgrade : downgrades) common_.ledger.note(downgrade);
+  for (const Downgrade& downgrade : downgrades) common_.requests.note(downgrade);
 }
 
 Engine::~Engine() { end(closed_here(), Ender::this_end); }
 
 Request Engine::open(Deadline deadline) {
-  const Request request = common_.ledger.open();
+  const Request request = common_.requests.open();
   if (deadline != kNever) {
     deadlines_.emplace(request, deadline);
     next_deadline_ = std::min(next_deadline_, deadline);
@@ -32,13 +32,13 @@ Request Engine::open(Deadline deadline) {
 
 Result<std::size_t> Engine::take(Request request) {
   deadlines_.erase(request);
-  return common_.ledger.take(request);
+  return common_.requests.take(request);
 }
 
 Request Engine::send(Bytes message, Deadline deadline) {
   const Request request = open(deadline);
   if (ending_ || closing_ || peer_total_) {
-    common_.ledger.finish(request, ending_.value_or(closing_ ? closed_here() : closed_by_peer()));
+    common_.requests.finish(request, ending_.value_or(closing_ ? closed_here() : closed_by_peer()));
   } else {
     sender_.add(request, message);
   }
@@ -48,7 +48,7 @@ Request Engine::send(Bytes message, Deadline deadline) {
 Request Engine::receive(std::span<std::byte> buffer, Deadline deadline) {
   const Request request = open(deadline);
   if (closing_) {
-    common_.ledger.finish(request, closed_here());
+    common_.requests.finish(request, closed_here());
     return request;
   }
   receiver_.add(request, buffer);
@@ -74,7 +74,7 @@ Request Engine::flush(Deadline deadline) {
   if (!ending_ && !peer_total_) {
     sender_.flush(request);
   } else {
-    common_.ledger.finish(request, sender_.all_received() ? Result<std::size_t>() : unconfirmed());
+    common_.requests.finish(request, sender_.all_received() ? Result<std::size_t>() : unconfirmed());
   }
   return request;
 }
@@ -94,7 +94,7 @@ void Engine::cancel(Request request, const Error& error) {
   if (!pending(request)) return;
   // CLOSE has told the peer how many messages will come, so none can be taken back.
   if (!closing_ && (sender_.withdraw(request) || receiver_.withdraw(request))) {
-    common_.ledger.finish(request, error);
+    common_.requests.finish(request, error);
   } else {
     abort(error);
   }
@@ -165,11 +165,11 @@ void Engine::fall_back(const Downgrade& cause) {
   sender_.leave_fabric();
   receiver_.leave_fabric();
   common_.pinned.clear();
-  common_.ledger.note(cause);
+  common_.requests.note(cause);
   Downgrade told = cause;
   told.message.resize(std::min(told.message.size(), kMaxTextBytes));
   outbox().add({FrameType::resume, receiver_.seen()}, encode(told));
-  for (const Downgrade& earlier : common_.ledger.downgrades()) {
+  for (const Downgrade& earlier : common_.requests.downgrades()) {
     // Its NOTICE may have been lost with the link.
     if (earlier.side == Side::local) outbox().add({FrameType::notice}, encode(earlier));
   }
@@ -199,7 +199,7 @@ Statistics Engine::statistics() const {
   return {.sent = sender_.receipt().bytes,
           .received = receiver_.receipt().bytes,
           .retries = common_.retries + sender_.receipt().retries,
-          .downgrades = common_.ledger.downgrades()};
+          .downgrades = common_.requests.downgrades()};
 }
 
 }  // namespace verbena::transfer

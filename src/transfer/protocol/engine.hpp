@@ -27,7 +27,7 @@ class Engine final : private Inbox::Handler {
   // Ends the connection, and leaves an ABORT in the outbox.
   void abort(const Error& error);
 
-  bool pending(Request request) const { return common_.ledger.pending(request); }
+  bool pending(Request request) const { return common_.requests.pending(request); }
   Result<std::size_t> take(Request request);
   // Empty while there is neither a message without a buffer nor a reason why none will come.
   std::optional<Result<std::size_t>> next_size() const;

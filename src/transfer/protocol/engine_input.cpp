@@ -117,7 +117,7 @@ Result<> Engine::on_ack(Bytes body) {
 Result<> Engine::on_notice(Bytes body) {
   const auto downgrade = decode<Downgrade>(body);
   if (!downgrade || downgrade->side != Side::local) return malformed_body(FrameType::notice);
-  common_.ledger.note(seen_from_here(*downgrade));
+  common_.requests.note(seen_from_here(*downgrade));
   return {};
 }
 

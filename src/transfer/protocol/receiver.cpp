@@ -32,7 +32,7 @@ bool Receiver::withdraw(Request request) {
 }
 
 void Receiver::refuse_posted(const Error& error) {
-  for (const Posted& posted : posted_) common_.ledger.finish(posted.request, error);
+  for (const Posted& posted : posted_) common_.requests.finish(posted.request, error);
   posted_.clear();
 }
 
@@ -85,9 +85,9 @@ void Receiver::match() {
     Message& message = messages_[matched_];
     const Posted& posted = posted_.front();
     if (message.size > posted.buffer.size()) {
-      common_.ledger.finish(posted.request,
-                            Error{Code::too_large, fmt::format("a message of {} bytes does not fit in {}",
-                                                               message.size, posted.buffer.size())});
+      common_.requests.finish(posted.request,
+                              Error{Code::too_large, fmt::format("a message of {} bytes does not fit in {}",
+                                                                 message.size, posted.buffer.size())});
       continue;
     }
     std::ranges::copy(bytes_of(message.payload), posted.buffer.begin());
@@ -186,7 +186,7 @@ void Receiver::deliver_whole() {
 }
 
 void Receiver::deliver(Request request, const ByteCounts& bytes, bool eager) {
-  common_.ledger.finish(request, bytes.total());
+  common_.requests.finish(request, bytes.total());
   add_counts(bytes_, bytes);
   ++delivered_;
   if (eager) delivered_eager_bytes_ += bytes.total();
@@ -231,7 +231,7 @@ void Receiver::leave_fabric() {
 
 void Receiver::end(const Error& error, bool keep_whole) {
   leave_fabric();
-  for (std::size_t i = 0; i < matched_; ++i) common_.ledger.finish(messages_[i].posted.request, error);
+  for (std::size_t i = 0; i < matched_; ++i) common_.requests.finish(messages_[i].posted.request, error);
   const auto first_lost =
       keep_whole && matched_ == 0 ? std::ranges::find(messages_, false, &Message::eager) : messages_.begin();
   messages_.erase(first_lost, messages_.end());

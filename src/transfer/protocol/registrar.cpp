@@ -66,8 +66,8 @@ Common::Common(Options settings, Fabric* queue_pair, const Geometry& peer)
 
 void Common::step_down(Downgrade downgrade, Step step) {
   downgrade.step = step;
-  if (ledger.note(std::move(downgrade))) {
-    channel.send_control({.type = FrameType::notice}, encode(ledger.downgrades().back()));
+  if (requests.note(std::move(downgrade))) {
+    channel.send_control({.type = FrameType::notice}, encode(requests.downgrades().back()));
   }
 }
 

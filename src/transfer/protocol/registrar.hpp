@@ -1,7 +1,7 @@
 #pragma once
 
 #include "transfer/protocol/channel.hpp"
-#include "transfer/protocol/ledger.hpp"
+#include "transfer/protocol/request_table.hpp"
 
 namespace verbena::transfer {
 
@@ -40,7 +40,7 @@ struct Common {
   Options options;
   Fabric* fabric;  // unlike the channel's, still there after the fence
   Channel channel;
-  Ledger ledger;
+  RequestTable requests;
   PinnedBuffers pinned;
   std::uint64_t retries = 0;
 };

@@ -184,17 +184,17 @@ void Sender::settle() {
     const Message& message = at(next_eager_);
     if (!message.eager) continue;
     if (message.outbox_end > written) break;
-    common_.ledger.finish(message.request, message.bytes.size());
+    common_.requests.finish(message.request, message.bytes.size());
   }
   // The receipt can come before the completion of the last write, which still needs the buffer.
   for (; first_ < receipt_.messages && open_.front().writes == 0; ++first_) {
     if (open_.front().eager) eager_bytes_ -= open_.front().bytes.size();
-    common_.ledger.finish(open_.front().request, open_.front().bytes.size());
+    common_.requests.finish(open_.front().request, open_.front().bytes.size());
     open_.pop_front();
   }
   next_eager_ = std::max(next_eager_, first_);
   std::erase_if(flushes_, [this](const Flush& flush) {
-    if (flush.count <= first_) common_.ledger.finish(flush.request, std::size_t{0});
+    if (flush.count <= first_) common_.requests.finish(flush.request, std::size_t{0});
     return flush.count <= first_;
   });
 }
@@ -225,12 +225,12 @@ Result<> Sender::abandon(const Error& error) {
   }
   abandoned_ = true;
   for (std::uint64_t number = receipt_.messages; number < first_ + open_.size(); ++number) {
-    if (!at(number).eager) common_.ledger.finish(at(number).request, error);
+    if (!at(number).eager) common_.requests.finish(at(number).request, error);
   }
-  for (const Waiting& waiting : waiting_) common_.ledger.finish(waiting.request, error);
+  for (const Waiting& waiting : waiting_) common_.requests.finish(waiting.request, error);
   waiting_.clear();
   std::erase_if(flushes_, [&](const Flush& flush) {
-    if (flush.count > receipt_.messages) common_.ledger.finish(flush.request, error);
+    if (flush.count > receipt_.messages) common_.requests.finish(flush.request, error);
     return flush.count > receipt_.messages;
   });
   return {};
@@ -244,12 +244,12 @@ void Sender::end(const Error& error, bool receipt_is_final) {
   for (const Message& message : open_) {
     const bool given = message.eager || message.given_bytes >= message.bytes.size();
     all_given = all_given && given;
-    common_.ledger.finish(message.request, given && !receipt_is_final ? unknown : error);
+    common_.requests.finish(message.request, given && !receipt_is_final ? unknown : error);
   }
-  for (const Waiting& waiting : waiting_) common_.ledger.finish(waiting.request, error);
+  for (const Waiting& waiting : waiting_) common_.requests.finish(waiting.request, error);
   for (const Flush& flush : flushes_) {
     const bool doubtful = all_given || flush.count < count();
-    common_.ledger.finish(flush.request, doubtful && !receipt_is_final ? unknown : error);
+    common_.requests.finish(flush.request, doubtful && !receipt_is_final ? unknown : error);
   }
   first_ = next_head_ = next_eager_ = count();
   open_.clear();

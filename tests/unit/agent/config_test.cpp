@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "config/addresses.hpp"
+#include "http/addresses.hpp"
 
 namespace verbena::test {
 namespace {

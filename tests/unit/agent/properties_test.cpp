@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "agent/notify/alarm_state.hpp"
-#include "analyze/totals/running_totals.hpp"
+#include "derive/running_totals.hpp"
+#include "store/alarm_file.hpp"
 #include "unit/agent/simulated_node.hpp"
 
 namespace verbena::test {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "agent/notify/courier.hpp"
+#include "agent/notify/delivery_worker.hpp"
 #include "agent/routes.hpp"
 #include "agent/schedule.hpp"
 #include "config/config.hpp"
@@ -38,44 +38,44 @@ TEST(Retries, ComeWithinFiveSecondsForTheFirstMinutes) {
 }
 
 struct Journals : testing::Test {
-  void record(const std::string& device) { journal->record({}, {{.alarm = {.device = device}}}, "gpu001"); }
+  void record(const std::string& device) { queue->record({}, {{.alarm = {.device = device}}}, "gpu001"); }
   std::string take(const std::string& receiver) {
     std::string devices;
-    while (const auto queued = journal->next(receiver)) {
+    while (const auto queued = queue->next(receiver)) {
       devices += queued->event.alarm.device;
-      journal->acknowledge(receiver, queued->sequence);
+      queue->acknowledge(receiver, queued->sequence);
     }
     return devices;
   }
-  std::shared_ptr<Journal> journal = Journal::open("", [](std::string_view) {});
+  std::shared_ptr<DeliveryQueue> queue = DeliveryQueue::open("", [](std::string_view) {});
 };
 
 TEST_F(Journals, EachReceiverReadsAtItsOwnPaceAndLosesOnlyItsOwnBacklog) {
-  journal->set_receivers({"quick", "slow"}, 2);
+  queue->set_receivers({"quick", "slow"}, 2);
   for (const char* device : {"a", "b", "c"}) {
     record(device);
     EXPECT_EQ(take("quick"), device);
   }
-  EXPECT_FALSE(journal->firing_if_caught_up("slow"));
+  EXPECT_FALSE(queue->firing_if_caught_up("slow"));
   EXPECT_EQ(take("slow"), "bc");
-  EXPECT_EQ(journal->backlog("slow").dropped, 1U);
-  EXPECT_EQ(journal->backlog("quick").dropped, 0U);
+  EXPECT_EQ(queue->backlog("slow").dropped, 1U);
+  EXPECT_EQ(queue->backlog("quick").dropped, 0U);
 }
 
 TEST_F(Journals, ACorrectedUrlTakesOverTheBacklog) {
-  journal->set_receivers({"misspelt"}, 10);
+  queue->set_receivers({"misspelt"}, 10);
   record("a");
-  journal->set_receivers({"right"}, 10);
+  queue->set_receivers({"right"}, 10);
   EXPECT_EQ(take("misspelt"), "");
   EXPECT_EQ(take("right"), "a");
 }
 
 unsigned routed_status(const std::string& path, const std::string& token, std::string_view authorization,
                        bool on_loopback, Duration age = 0s) {
-  const auto bulletin = std::make_shared<Bulletin>(
-      Bulletin{std::make_shared<Serving>(Serving{.access = {token}, .stale_after = 40s}),
-               std::make_shared<Snapshot>()});
-  HttpOutcome outcome = route_request(bulletin, {path}, authorization, on_loopback, MonoTime(age));
+  const auto published = std::make_shared<Published>(
+      Published{std::make_shared<ServedSettings>(ServedSettings{.access = {token}, .stale_after = 40s}),
+                std::make_shared<Snapshot>()});
+  HttpOutcome outcome = route_request(published, {path}, authorization, on_loopback, MonoTime(age));
   return outcome.index() == 0 ? std::get<0>(outcome).status : std::get<1>(outcome)().status;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analyze/alarms/engine.hpp"
+#include "alarms/engine.hpp"
 #include "model/resource_set.hpp"
 
 namespace verbena::test {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analyze/checks/checks.hpp"
 #include "base/units.hpp"
+#include "faults/checks.hpp"
 #include "model/caller.hpp"
 #include "model/inventory.hpp"
 #include "model/resource_set.hpp"

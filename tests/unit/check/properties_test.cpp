@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "analyze/checks/survey.hpp"
 #include "config/preflight/inventory_file.hpp"
+#include "faults/survey.hpp"
 #include "model/subnet.hpp"
 #include "render/checks/check_report.hpp"
 #include "store/snapshot_file.hpp"

@@ -1,10 +1,10 @@
-#include "analyze/counters.hpp"
+#include "derive/counters.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "analyze/ports.hpp"
+#include "derive/ports.hpp"
 #include "unit/core/samples.hpp"
 
 namespace verbena {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "analyze/counters.hpp"
 #include "base/text.hpp"
+#include "derive/counters.hpp"
 #include "store/snapshot_file.hpp"
 #include "unit/core/samples.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "analyze/fleet/blame.hpp"
 #include "base/text.hpp"
+#include "fleet/blame.hpp"
 #include "probe/pairwise/schedule.hpp"
 
 namespace verbena::fleet {

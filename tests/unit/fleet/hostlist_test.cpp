@@ -1,4 +1,4 @@
-#include "analyze/fleet/hostlist.hpp"
+#include "fleet/hostlist.hpp"
 
 #include <gmock/gmock.h>
 

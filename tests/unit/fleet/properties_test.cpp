@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "analyze/fleet/hostlist.hpp"
+#include "fleet/hostlist.hpp"
 #include "unit/fleet/fabric.hpp"
 
 namespace verbena::fleet {

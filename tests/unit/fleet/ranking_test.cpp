@@ -1,4 +1,4 @@
-#include "analyze/fleet/ranking.hpp"
+#include "fleet/ranking.hpp"
 
 #include <gmock/gmock.h>
 

@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "analyze/headroom/fit.hpp"
-#include "analyze/headroom/placement_file.hpp"
+#include "config/placement_file.hpp"
+#include "headroom/fit.hpp"
 #include "model/placement.hpp"
 
 namespace verbena::test {

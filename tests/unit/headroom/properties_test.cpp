@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analyze/headroom/smoothing.hpp"
+#include "headroom/smoothing.hpp"
 #include "unit/headroom/builders.hpp"
 
 namespace verbena::test {

@@ -1,4 +1,4 @@
-#include "analyze/headroom/smoothing.hpp"
+#include "headroom/smoothing.hpp"
 
 #include "unit/headroom/builders.hpp"
 

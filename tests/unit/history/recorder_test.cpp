@@ -1,4 +1,4 @@
-#include "analyze/history/recorder.hpp"
+#include "history/recorder.hpp"
 
 #include <gmock/gmock.h>
 

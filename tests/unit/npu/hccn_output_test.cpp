@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "analyze/counters.hpp"
 #include "collect/npu/host_files.hpp"
+#include "derive/counters.hpp"
 #include "unit/npu/replies.hpp"
 
 namespace verbena::npu {

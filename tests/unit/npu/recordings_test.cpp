@@ -6,9 +6,9 @@
 #include <map>
 #include <numeric>
 
-#include "analyze/counters.hpp"
 #include "base/text.hpp"
 #include "collect/npu/host_files.hpp"
+#include "derive/counters.hpp"
 #include "os/files.hpp"
 #include "unit/npu/replies.hpp"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "analyze/resources/growth.hpp"
+#include "derive/resources/growth.hpp"
 #include "render/resource_changes.hpp"
 #include "render/resources/accounts.hpp"
 #include "unit/resources/sample.hpp"

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "analyze/accounting.hpp"
+#include "derive/resources/accounting.hpp"
 #include "model/rds.hpp"
 #include "unit/vmcore/fake_kernel.hpp"
 

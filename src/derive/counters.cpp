@@ -1,0 +1,286 @@
+#include "derive/counters.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "derive/ports.hpp"
+
+namespace verbena {
+namespace {
+
+// No port comes near these. A faster rise is a glitch, such as the return from a read that gave 0.
+constexpr double kMostBytesPerSecond = 1e12;
+constexpr double kMostPacketsPerSecond = 1e10;
+// A port's stated rate can be one member's of a bond, or simply nominal (EFA).
+constexpr double kRateAllowance = 8;
+// A wrap this small needs no traffic to vouch for it.
+constexpr std::uint64_t kSmallWrap = 1U << 24U;
+
+std::uint64_t largest_value(const CounterRule& rule) { return UINT64_MAX >> (64 - rule.width_bits); }
+
+std::uint64_t add_capped(std::uint64_t a, std::uint64_t b) { return a > UINT64_MAX - b ? UINT64_MAX : a + b; }
+
+// "counters/" of "counters/symbol_error": counters that are reset together.
+std::string_view counter_family(std::string_view name) { return name.substr(0, name.find('/') + 1); }
+
+// Two samples of one port, and what can be said of each counter between them.
+class Interval {
+ public:
+  Interval(const CounterSample& now, const CounterSample* earlier, double most_bytes_per_second)
+      : now_(now),
+        earlier_(earlier != nullptr && earlier->time < now.time ? earlier : nullptr),
+        seconds_(earlier_ == nullptr ? 0 : to_seconds(now.time - earlier->time)),
+        most_bytes_per_second_(most_bytes_per_second) {}
+
+  // In the raw counter's own unit.
+  CounterTrend trend(const Counter& counter, const CounterRule* rule) const {
+    CounterTrend result{.total = counter.value};
+    result.saturated =
+        rule != nullptr && rule->overflow == Overflow::saturates && counter.value.is(largest_value(*rule));
+    result.change = result.saturated ? Error{Cause::failed, "saturated"} : change(counter, rule);
+    return result;
+  }
+
+  void set_rate(CounterTrend& result) const {
+    result.per_second =
+        result.change.map([this](std::uint64_t step) { return static_cast<double>(step) / seconds_; });
+  }
+
+ private:
+  const Counter* before(const Counter& counter) const {
+    const auto index = static_cast<std::size_t>(&counter - now_.counters.data());
+    const bool same_place =
+        index < earlier_->counters.size() && earlier_->counters[index].name == counter.name;
+    return same_place ? &earlier_->counters[index] : earlier_->find(counter.name.text());
+  }
+
+  Reading<std::uint64_t> change(const Counter& counter, const CounterRule* rule) const {
+    if (!counter.value) return counter.value;
+    if (is_gauge(counter.name.text())) return Error{Cause::unsupported, "a gauge"};
+    if (earlier_ == nullptr) return Error{Cause::not_read, "only one sample"};
+    const Counter* old = before(counter);
+    if (old == nullptr || !old->value) return Error{Cause::failed, "the earlier sample could not be read"};
+    if (*counter.value >= *old->value) {
+      const std::uint64_t step = *counter.value - *old->value;
+      if (!is_possible(step, rule)) return Error{Cause::malformed, "it jumped further than the link allows"};
+      return step;
+    }
+    const auto step = wrapped_step(*old->value, *counter.value, rule);
+    if (step && !family_was_reset(counter) && is_borne_out(*step, rule)) return *step;
+    return Error{Cause::failed, "it was reset"};
+  }
+
+  bool is_possible(std::uint64_t step, const CounterRule* rule) const {
+    if (rule == nullptr) return true;
+    // Some drivers refresh their counters only once a second.
+    const double per_second =
+        static_cast<double>(step) * static_cast<double>(rule->scale) / std::max(seconds_, 1.0);
+    if (rule->common->unit == CounterUnit::bytes) return per_second <= most_bytes_per_second_;
+    return rule->common->unit != CounterUnit::packets || per_second <= kMostPacketsPerSecond;
+  }
+
+  // The step if a fall was a wrap. It cannot be one from the lower half of the range.
+  static std::optional<std::uint64_t> wrapped_step(std::uint64_t from, std::uint64_t to,
+                                                   const CounterRule* rule) {
+    if (rule != nullptr && rule->overflow != Overflow::wraps) return std::nullopt;
+    const std::uint64_t largest = rule == nullptr ? UINT64_MAX : largest_value(*rule);
+    const std::uint64_t step = (to - from) & largest;
+    if (from > largest || step > std::min<std::uint64_t>(largest / 2, UINT32_MAX)) return std::nullopt;
+    return step;
+  }
+
+  // A sibling fell in a way that no wrap explains.
+  bool family_was_reset(const Counter& counter) const {
+    return std::ranges::any_of(now_.counters, [&](const Counter& sibling) {
+      if (counter_family(sibling.name.text()) != counter_family(counter.name.text()) ||
+          is_gauge(sibling.name.text()))
+        return false;
+      const Counter* old = before(sibling);
+      const CounterRule* rule = sibling.name.rule();
+      return rule != nullptr && old != nullptr && old->value && sibling.value &&
+             *sibling.value < *old->value && !wrapped_step(*old->value, *sibling.value, rule);
+    });
+  }
+
+  // The counters that wrap count events of packets, so a large step needs as many packets.
+  bool is_borne_out(std::uint64_t step, const CounterRule* rule) const {
+    if (step <= kSmallWrap) return true;
+    std::optional<std::uint64_t> packets;
+    for (const Counter& counter : now_.counters) {
+      const CounterRule* its = counter.name.rule();
+      const Counter* old = before(counter);
+      if (its == nullptr || its->common->group != CounterGroup::traffic ||
+          its->common->unit != CounterUnit::packets || old == nullptr || !old->value || !counter.value) {
+        continue;
+      }
+      if (*counter.value < *old->value) return false;
+      packets = add_capped(packets.value_or(0), *counter.value - *old->value);
+    }
+    return packets ? step <= *packets : is_possible(step, rule);
+  }
+
+  const CounterSample& now_;
+  const CounterSample* earlier_;
+  double seconds_;
+  double most_bytes_per_second_;
+};
+
+void add_reading(Reading<std::uint64_t>& sum, const Reading<std::uint64_t>& part) {
+  if (sum) sum = part.map([&sum](std::uint64_t value) { return add_capped(*sum, value); });
+}
+
+// One unknown part makes the sum unknown.
+void add_trend(CounterTrend& sum, const CounterTrend& part) {
+  add_reading(sum.total, part.total);
+  add_reading(sum.change, part.change);
+  if (sum.per_second)
+    sum.per_second = part.per_second.map([&sum](double rate) { return *sum.per_second + rate; });
+  sum.saturated = sum.saturated || part.saturated;
+}
+
+CounterTrend zero_trend() { return {std::uint64_t{0}, std::uint64_t{0}, 0.0}; }
+
+CounterTrend absent_trend() {
+  const Error reason{Cause::unsupported, "no such counter"};
+  return {reason, reason, reason};
+}
+
+bool is_unsupported(const CounterTrend& trend) {
+  return !trend.total && trend.total.error().cause == Cause::unsupported;
+}
+
+struct CounterSource {
+  const CounterRule* rule;
+  const Counter* counter;
+};
+
+// Takes the leading sources that are `alike`.
+std::span<const CounterSource> take_sources(std::span<const CounterSource>& sources, const auto& alike) {
+  std::size_t count = 1;
+  while (count < sources.size() && alike(*sources[0].rule, *sources[count].rule)) ++count;
+  return std::exchange(sources, sources.subspan(count)).first(count);
+}
+
+CounterTrend sum_of_parts(std::span<const CounterSource> parts, const Interval& interval) {
+  CounterTrend sum = zero_trend();
+  for (const auto& [rule, counter] : parts) {
+    CounterTrend part = interval.trend(*counter, rule);
+    for (auto* amount : {&part.total, &part.change}) {
+      if (*amount && __builtin_mul_overflow(**amount, rule->scale, &**amount)) {
+        *amount = Error{Cause::malformed, counter->name.text() + ": too large a value"};
+      }
+    }
+    add_trend(sum, part);
+  }
+  interval.set_rate(sum);
+  return sum;
+}
+
+// A source that merely failed this time does not give way to the next, whose total would be another.
+CounterTrend best_source(std::span<const CounterSource> sources, const Interval& interval) {
+  for (;;) {
+    const auto parts =
+        take_sources(sources, [](const CounterRule& a, const CounterRule& b) { return a.rank == b.rank; });
+    CounterTrend sum = sum_of_parts(parts, interval);
+    // Some hardware offers the extended counters and leaves them at 0.
+    const bool idle_extension = sum.total.is(0U) && parts[0].rule->source.starts_with("counters_ext/") &&
+                                !sources.empty() && sources[0].counter->value;
+    if (sources.empty() || !(is_unsupported(sum) || idle_extension)) return sum;
+  }
+}
+
+double most_bytes_per_second_of(const Port& port) {
+  const auto gbps = capacity_gbps(port);
+  return gbps && *gbps > 0 ? kRateAllowance * *gbps * 1e9 / 8 : kMostBytesPerSecond;
+}
+
+}  // namespace
+
+std::string CommonTrend::label() const {
+  return std::string(counter->name) + (priority < 0 ? "" : "_priority_" + std::to_string(priority));
+}
+
+PortCounters::PortCounters(const Port& port)
+    : PortCounters(port.counters, port.earlier ? &*port.earlier : nullptr, most_bytes_per_second_of(port)) {}
+
+PortCounters::PortCounters(const CounterSample& now, const CounterSample* earlier)
+    : PortCounters(now, earlier, kMostBytesPerSecond) {}
+
+PortCounters::PortCounters(const CounterSample& now, const CounterSample* earlier,
+                           double most_bytes_per_second) {
+  std::vector<CounterSource> sources;
+  sources.reserve(now.counters.size());
+  for (const Counter& counter : now.counters) {
+    if (const CounterRule* rule = counter.name.rule()) sources.push_back({rule, &counter});
+  }
+  std::ranges::sort(sources, {}, &CounterSource::rule);
+  const Interval interval(now, earlier, most_bytes_per_second);
+  trends_.reserve(sources.size());
+  for (std::span<const CounterSource> rest = sources; !rest.empty();) {
+    const auto same = take_sources(rest, [](const CounterRule& a, const CounterRule& b) {
+      return a.common == b.common && a.priority == b.priority;
+    });
+    trends_.push_back({best_source(same, interval), same[0].rule->common, same[0].rule->priority});
+  }
+}
+
+CounterTrend PortCounters::get(std::string_view name) const {
+  std::optional<CounterTrend> sum;
+  for (const CommonTrend& trend : trends_) {
+    if (trend.counter->name != name) continue;
+    if (!sum) sum = zero_trend();
+    add_trend(*sum, trend);
+    if (trend.priority < 0) break;  // it is the total already
+  }
+  return sum ? *sum : absent_trend();
+}
+
+CounterTrend PortCounters::group(CounterGroup wanted) const {
+  CounterTrend sum = zero_trend();
+  const CommonTrend* stopped = nullptr;
+  bool counting = false;
+  for (const CommonTrend& trend : trends_) {
+    if (trend.counter->group != wanted || is_unsupported(trend)) continue;
+    if (trend.saturated) {
+      add_reading(sum.total, trend.total);
+      stopped = &trend;
+    } else {
+      add_trend(sum, trend);
+      counting = true;
+    }
+  }
+  sum.saturated = stopped != nullptr;
+  if (counting) return sum;
+  return stopped == nullptr ? absent_trend()
+                            : CounterTrend{sum.total, stopped->change, stopped->per_second, true};
+}
+
+Reading<double> PortCounters::pause_share() const {
+  Reading<double> share = absent_trend().per_second;
+  for (const CommonTrend& trend : trends_) {
+    if (trend.counter->unit != CounterUnit::microseconds || is_unsupported(trend)) continue;
+    if (!trend.per_second) return trend.per_second;
+    share = std::clamp(*trend.per_second / 1e6, share ? *share : 0.0, 1.0);
+  }
+  return share;
+}
+
+std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier) {
+  if (trend.change) return *trend.change;
+  if (!trend.saturated || !trend.total || earlier == nullptr) return 0;
+  const Reading<std::uint64_t> before = PortCounters(*earlier, nullptr).get(trend.counter->name).total;
+  return before && *before < *trend.total ? *trend.total - *before : 0;
+}
+
+std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier) {
+  const Interval interval(now, earlier, kMostBytesPerSecond);
+  std::vector<RawTrend> trends;
+  trends.reserve(now.counters.size());
+  for (const Counter& counter : now.counters) {
+    trends.push_back({interval.trend(counter, counter.name.rule()), counter.name.text()});
+    interval.set_rate(trends.back());
+  }
+  return trends;
+}
+
+}  // namespace verbena

@@ -1,0 +1,48 @@
+#include "derive/running_totals.hpp"
+
+namespace verbena {
+
+std::vector<PortCounters> counters_of(const Snapshot& snapshot) {
+  std::vector<PortCounters> counters;
+  counters.reserve(snapshot.devices.size());
+  for (const Device& device : snapshot.devices) {
+    for (const Port& port : device.ports) counters.emplace_back(port);
+  }
+  return counters;
+}
+
+PortTotals RunningTotals::follow(const PortCounters& counters, PortCarries& carries) {
+  PortTotals totals{.pause_share = counters.pause_share().optional()};
+  totals.counters.reserve(counters.all().size());
+  for (const CommonTrend& trend : counters.all()) {
+    RunningTotal& running = totals.counters.emplace_back(
+        RunningTotal{trend.counter, trend.priority, {}, trend.per_second.optional(), trend.saturated});
+    if (!trend.total) continue;
+    Carry& carry = carries.counters[{trend.counter, trend.priority}];
+    // A fall with a known change is a wrap. After any other the total starts again from the hardware's, since
+    // what had wrapped would otherwise be counted twice.
+    if (*trend.total < carry.last) {
+      carry.wrapped = trend.change ? carry.wrapped + carry.last + *trend.change - *trend.total : 0;
+    }
+    carry.last = *trend.total;
+    running.total = carry.last + carry.wrapped;
+  }
+  return totals;
+}
+
+std::vector<PortTotals> RunningTotals::update(const Snapshot& snapshot,
+                                              const std::vector<PortCounters>& counters) {
+  ++round_;
+  std::vector<PortTotals> totals;
+  for (const Device& device : snapshot.devices) {
+    for (const Port& port : device.ports) {
+      PortCarries& carries = ports_[{device.key, port.number}];
+      carries.round = round_;
+      totals.push_back(follow(counters.at(totals.size()), carries));
+    }
+  }
+  std::erase_if(ports_, [this](const auto& entry) { return entry.second.round != round_; });
+  return totals;
+}
+
+}  // namespace verbena

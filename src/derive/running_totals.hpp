@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "derive/counters.hpp"
+#include "model/snapshot.hpp"
+
+namespace verbena {
+
+struct RunningTotal {
+  const CommonCounter* counter = nullptr;
+  int priority = -1;
+  std::optional<std::uint64_t> total;  // with its wraps counted through
+  std::optional<double> per_second;
+  bool saturated = false;
+};
+
+struct PortTotals {
+  std::vector<RunningTotal> counters;  // in the table's order
+  std::optional<double> pause_share;
+};
+
+// Those of each port, in the snapshot's order: to be worked out once where several need them.
+std::vector<PortCounters> counters_of(const Snapshot& snapshot);
+
+// Follows the common counters from one snapshot to the next, so that a total falls only when its counter was
+// reset. Prometheus takes every fall for a reset, and would lose what a wrap passed over.
+class RunningTotals {
+ public:
+  // An entry for each port, in the snapshot's order.
+  std::vector<PortTotals> update(const Snapshot& snapshot) { return update(snapshot, counters_of(snapshot)); }
+  std::vector<PortTotals> update(const Snapshot& snapshot, const std::vector<PortCounters>& counters);
+
+ private:
+  struct Carry {
+    std::uint64_t last = 0;  // as the hardware gave it
+    std::uint64_t wrapped = 0;
+  };
+  struct PortCarries {
+    std::map<std::pair<const CommonCounter*, int>, Carry> counters;
+    std::uint64_t round = 0;
+  };
+
+  static PortTotals follow(const PortCounters& counters, PortCarries& carries);
+
+  std::map<std::pair<std::string, unsigned>, PortCarries> ports_;
+  std::uint64_t round_ = 0;
+};
+
+}  // namespace verbena

@@ -1,0 +1,33 @@
+#include "fleet/report.hpp"
+
+#include <algorithm>
+
+namespace verbena::fleet {
+
+bool JobReport::is_ranked() const {
+  return std::ranges::any_of(rails, [](const JobRail& rail) {
+    return std::ranges::any_of(rail.standings, [](const SignalRank& one) { return one.rank.has_value(); });
+  });
+}
+
+void Report::add_gap(Problem problem) {
+  problems.push_back(std::move(problem));
+  has_gaps = true;
+}
+
+void Report::add_links(std::string source, LinkTest test) {
+  unreachable.insert(unreachable.end(), test.unreachable.begin(), test.unreachable.end());
+  LinkVerdict verdict = blame_links(test, threshold);
+  links.push_back({std::move(source), std::move(test), std::move(verdict)});
+}
+
+bool Report::has_findings() const {
+  return !unreachable.empty() || has_gaps ||
+         (comparison && !(comparison->outliers.empty() && comparison->common.empty())) ||
+         (job && (!job->is_ranked() || std::ranges::any_of(job->rails, &JobRail::is_suspect))) ||
+         std::ranges::any_of(links, [](const LinkReport& one) {
+           return one.test.results.empty() || !one.verdict.suspects.empty();
+         });
+}
+
+}  // namespace verbena::fleet

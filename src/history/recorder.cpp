@@ -1,0 +1,148 @@
+#include "history/recorder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "derive/counters.hpp"
+#include "derive/ports.hpp"
+#include "history/figures.hpp"
+
+namespace verbena::history {
+
+void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
+  now_ = snapshot.time;
+  monotonic_now_ = snapshot.monotonic;
+  for (const Device& device : snapshot.devices) {
+    DeviceTrack& track = track_device(device);
+    const auto found = jobs.find(device.name);
+    const Jobs present = found == jobs.end() ? Jobs() : found->second;
+    if (present) track.jobs = present;
+    for (const Port& port : device.ports) {
+      track_figures(device, port, present, track.ports[port.number]);
+      track_changes(device, port, track.ports[port.number]);
+    }
+  }
+  track_departures(snapshot);
+  track_jobs();
+  if (!period_start_) period_start_ = monotonic_now_;
+}
+
+Recorder::DeviceTrack& Recorder::track_device(const Device& device) {
+  const auto [place, added] = devices_.try_emplace(device.key, DeviceTrack{.name = device.name});
+  DeviceTrack& track = place->second;
+  const std::string old_name = std::exchange(track.name, device.name);
+  const bool returned = !std::exchange(track.present, true);
+  // The devices of the first snapshot were there all along.
+  if ((added && period_start_) || returned) {
+    note({now_, "device", device.name, {}, "device", "added", "the device appeared"});
+  } else if (old_name != device.name) {
+    note({now_, "device", device.name, {}, "device", "renamed", "it was called " + old_name});
+  }
+  return track;
+}
+
+void Recorder::track_changes(const Device& device, const Port& port, PortTrack& track) {
+  if (port.state) {
+    if (const auto before = std::exchange(track.state, *port.state); before && before != track.state) {
+      note({now_, "port", device.name, port.number, "state", std::string(to_string(*port.state)),
+            fmt::format("was {}", to_string(*before))});
+    }
+  }
+  // A port without a link reports a made-up rate.
+  const Reading<double> rate = capacity_gbps(port);
+  if (!rate || !port.state.is(PortState::active)) return;
+  if (const auto before = std::exchange(track.rate_gbps, *rate); before && before != track.rate_gbps) {
+    note({now_, "port", device.name, port.number, "rate", *rate < *before ? "fell" : "rose",
+          fmt::format("from {:g} to {:g} Gb/s", *before, *rate)});
+  }
+}
+
+// A drop that a sample saw is an event of the state already, and may be counted one sample later.
+void Recorder::track_drops(const Device& device, const Port& port, const PortCounters& counters,
+                           const PortTrack& track) {
+  const Reading<std::uint64_t> drops = counters.get("link_downed").change;
+  const std::uint64_t seen = track.state == PortState::active && port.state.is(PortState::active) ? 0 : 1;
+  if (!drops || *drops <= seen) return;
+  note({now_, "port", device.name, port.number, "drops", std::to_string(*drops - seen),
+        "the link went down and came back between two samples"});
+}
+
+void Recorder::track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track) {
+  Period part{.device = device.name, .port = port.number, .jobs = jobs};
+  if (!device.failure) {
+    part.state = port.state.optional();
+    part.rate_gbps = capacity_gbps(port).optional();
+  }
+  // A slow device shows the same sample in several snapshots.
+  if (std::exchange(track.sampled, port.counters.time) != port.counters.time && port.earlier) {
+    part.length = port.counters.time - port.earlier->time;
+    const PortCounters counters(port);
+    part.levels = read_levels(counters);
+    track_drops(device, port, counters, track);
+  }
+  track.period.add(part);
+}
+
+void Recorder::track_departures(const Snapshot& snapshot) {
+  if (!snapshot.discovery_problems.empty()) return;
+  for (auto& [key, track] : devices_) {
+    if (!track.present || std::ranges::count(snapshot.devices, key, &Device::key) > 0) continue;
+    note({now_, "device", track.name, {}, "device", "gone", "the device disappeared"});
+    track.present = false;
+  }
+}
+
+void Recorder::track_jobs() {
+  Jobs present = std::vector<std::string>();
+  for (const auto& [key, track] : devices_) {
+    if (track.present) add_jobs(present, track.jobs);
+  }
+  const auto holds = [](const auto& jobs, const std::string& job) {
+    return std::ranges::binary_search(jobs, job);
+  };
+  for (const std::string& job : *present) {
+    if (holds(jobs_, job)) continue;
+    std::vector<std::string> names;
+    for (const auto& [key, track] : devices_) {
+      if (track.present && track.jobs && holds(*track.jobs, job)) names.push_back(track.name);
+    }
+    std::ranges::sort(names, natural_less);
+    note({now_, "job", {}, {}, job, "arrived", "holds resources on " + join(names, ", "), {{job}}});
+  }
+  for (const std::string& job : jobs_) {
+    if (!holds(*present, job))
+      note({now_, "job", {}, {}, job, "left", "holds no resources any more", {{job}}});
+  }
+  jobs_ = std::move(*present);
+}
+
+void Recorder::note(Event event) {
+  for (const auto& [key, track] : devices_) {
+    if (track.name != event.device) continue;
+    add_jobs(event.jobs, track.jobs);
+    // The fault may have ended a job before its alarm fires.
+    for (const auto& [number, port] : track.ports) add_jobs(event.jobs, port.period.merged().jobs);
+  }
+  batch_.events.push_back(std::move(event));
+}
+
+void Recorder::close_periods() {
+  if (!period_start_ || monotonic_now_ <= *period_start_) return;
+  const Duration length = monotonic_now_ - *std::exchange(period_start_, monotonic_now_);
+  for (auto& [key, device] : devices_) {
+    for (auto& [number, port] : device.ports) {
+      if (port.period.empty()) continue;
+      Period& period = batch_.periods.emplace_back(std::exchange(port.period, {}).merged());
+      period.end = now_;
+      period.length = length;
+    }
+  }
+  std::erase_if(devices_, [](const auto& entry) { return !entry.second.present; });
+}
+
+Batch Recorder::take() { return std::exchange(batch_, {}); }
+
+}  // namespace verbena::history

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "derive/counters.hpp"
+#include "history/merge.hpp"
+#include "model/snapshot.hpp"
+
+namespace verbena::history {
+
+// By device name, each list sorted. A device whose owners are unknown is absent.
+using JobsByDevice = std::map<std::string, std::vector<std::string>>;
+
+// Turns the agent's stream of snapshots into periods, and into events for what changes between them.
+class Recorder {
+ public:
+  void observe(const Snapshot& snapshot, const JobsByDevice& jobs);
+  // Adds an event from elsewhere, with the jobs that are on its device.
+  void note(Event event);
+  // Ends each port's period at the latest snapshot.
+  void close_periods();
+  Batch take();
+
+ private:
+  struct PortTrack {
+    std::optional<PortState> state;  // the last that could be read
+    std::optional<double> rate_gbps;
+    std::optional<MonoTime> sampled;
+    PeriodMerger period;
+  };
+  struct DeviceTrack {
+    std::string name;
+    Jobs jobs;  // the last that could be read
+    bool present = true;
+    std::map<unsigned, PortTrack> ports;
+  };
+
+  DeviceTrack& track_device(const Device& device);
+  void track_changes(const Device& device, const Port& port, PortTrack& track);
+  // Before track_changes, since it needs the state at the sample before.
+  void track_drops(const Device& device, const Port& port, const PortCounters& counters,
+                   const PortTrack& track);
+  void track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track);
+  void track_departures(const Snapshot& snapshot);
+  void track_jobs();
+
+  std::map<std::string, DeviceTrack> devices_;  // by key
+  std::vector<std::string> jobs_;               // on any device
+  WallTime now_;
+  MonoTime monotonic_now_;
+  std::optional<MonoTime> period_start_;
+  Batch batch_;
+};
+
+}  // namespace verbena::history

@@ -1,0 +1,107 @@
+#include "history/report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "history/figures.hpp"
+#include "model/job.hpp"
+
+namespace verbena::history {
+namespace {
+
+void update_peaks(PerFigure<std::optional<Event>>& peaks, const Period& period) {
+  for (const Figure figure : kFigures) {
+    const auto& level = period.levels[figure];
+    std::optional<Event>& peak = peaks[figure];
+    if (!level || level->peak <= (peak ? *peak->value : 0)) continue;
+    peak = Event{.time = period.end,
+                 .kind = "peak",
+                 .device = period.device,
+                 .port = period.port,
+                 .name = std::string(to_string(figure)),
+                 .message = fmt::format("{} {}", figure_label(figure), format_figure(figure, level->peak)),
+                 .jobs = period.jobs,
+                 .value = level->peak};
+  }
+}
+
+bool port_before(const Period& a, const Period& b) {
+  return a.device == b.device ? a.port < b.port : natural_less(a.device, b.device);
+}
+
+}  // namespace
+
+bool ReportBuilder::has_wanted_job(const Jobs& jobs) const {
+  if (!query_.job) return true;
+  return jobs &&
+         std::ranges::any_of(*jobs, [this](const auto& job) { return job_matches(*query_.job, job); });
+}
+
+void ReportBuilder::add(Event event) {
+  if (!event.device.empty() && !query_.filter.allows(event.device)) return;
+  // The agent's own starts and stops explain gaps in any job's record.
+  if (event.kind != "agent" && !has_wanted_job(event.jobs)) return;
+  events_.push_back(std::move(event));
+  if (events_.size() <= query_.max_rows) return;
+  events_.pop_front();
+  ++dropped_events_;
+}
+
+void ReportBuilder::add(const Period& period) {
+  if (!query_.filter.allows(period.device)) return;
+  if (query_.job) owners_seen_[period.device] |= period.jobs.has_value();
+  if (!has_wanted_job(period.jobs)) return;
+  PortFold& fold = ports_[{period.device, period.port}];
+  fold.whole.add(period);
+  update_peaks(fold.peaks, period);
+  if (query_.step) add_to_step(fold.step, period);
+}
+
+void ReportBuilder::add_to_step(PeriodMerger& step, const Period& period) {
+  const auto slot = [this](WallTime end) {
+    return (end.time_since_epoch() - Duration(1)) / std::max(*query_.step, Duration(1));
+  };
+  if (!step.empty() && slot(step.merged().end) != slot(period.end)) keep(std::exchange(step, {}).merged());
+  step.add(period);
+}
+
+void ReportBuilder::keep(Period period) {
+  periods_.push_back(std::move(period));
+  if (periods_.size() <= query_.max_rows) return;
+  periods_.pop_front();
+  ++dropped_periods_;
+}
+
+Report ReportBuilder::finish() {
+  Report report{.query = query_};
+  std::ranges::move(events_, std::back_inserter(report.timeline));
+  for (auto& [name, fold] : ports_) {
+    report.ports.push_back(fold.whole.merged());
+    if (!fold.step.empty()) keep(fold.step.merged());
+    for (auto& peak : fold.peaks.values) {
+      if (peak) report.timeline.push_back(std::move(*peak));
+    }
+  }
+  std::ranges::move(periods_, std::back_inserter(report.periods));
+  std::ranges::stable_sort(report.timeline, {}, &Event::time);
+  std::ranges::sort(report.ports, port_before);
+  std::ranges::sort(report.periods, [](const Period& a, const Period& b) {
+    return a.end == b.end ? port_before(a, b) : a.end < b.end;
+  });
+  if (dropped_events_ > 0) {
+    report.problems.push_back(
+        {"timeline", fmt::format("the oldest {} events are left out; ask for less time", dropped_events_)});
+  }
+  if (dropped_periods_ > 0) {
+    report.problems.push_back(
+        {"periods", fmt::format("the oldest {} are left out; ask for a longer step", dropped_periods_)});
+  }
+  for (const auto& [device, seen] : owners_seen_) {
+    if (!seen) report.problems.push_back({device, "its owners are unknown, so the job may have used it"});
+  }
+  return report;
+}
+
+}  // namespace verbena::history

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "history/merge.hpp"
+#include "history/query.hpp"
+
+namespace verbena::history {
+
+struct Report {
+  Query query;
+  std::string host;  // empty when the history was read from a file
+  std::vector<Event> timeline;
+  std::vector<Period> ports;    // each port's whole range as one period
+  std::vector<Period> periods;  // if the query has a step
+  std::vector<Problem> problems;
+};
+
+// Folds records, oldest first, into a report. Its memory does not grow with the length of the range.
+class ReportBuilder {
+ public:
+  explicit ReportBuilder(Query query) : query_(std::move(query)) {}
+
+  void add(Event event);
+  void add(const Period& period);
+  Report finish();
+
+ private:
+  struct PortFold {
+    PeriodMerger whole;
+    PeriodMerger step;
+    PerFigure<std::optional<Event>> peaks;
+  };
+
+  bool has_wanted_job(const Jobs& jobs) const;
+  void add_to_step(PeriodMerger& step, const Period& period);
+  void keep(Period period);
+
+  Query query_;
+  std::deque<Event> events_;
+  std::deque<Period> periods_;
+  std::map<std::pair<std::string, unsigned>, PortFold> ports_;
+  std::size_t dropped_events_ = 0;
+  std::size_t dropped_periods_ = 0;
+  std::map<std::string, bool> owners_seen_;  // by device
+};
+
+}  // namespace verbena::history

@@ -1,0 +1,140 @@
+#include "store/alarm_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "os/files.hpp"
+#include "store/codec.hpp"
+
+namespace verbena {
+
+template <>
+struct Schema<AlarmRule> {
+  static constexpr auto kLast = AlarmRule::resource_leak;
+};
+template <>
+struct Schema<AlarmSeverity> {
+  static constexpr auto kLast = AlarmSeverity::critical;
+};
+template <>
+struct Schema<AlarmChange> {
+  static constexpr auto kLast = AlarmChange::resolved;
+};
+
+template <>
+struct Schema<AlarmOwner> {
+  static void fields(auto& x, auto& field) {
+    field("pid", x.pid);
+    field("command", x.command);
+    field("job", x.job);
+    field("module", x.module);
+  }
+};
+
+template <>
+struct Schema<Alarm> {
+  static void fields(auto& x, auto& field) {
+    field("rule", x.rule);
+    field("severity", x.severity);
+    field("device", x.device);
+    field("device_key", x.device_key);
+    field("port", x.port);
+    field("detail", x.detail);
+    field("owner", x.owner);
+    field("summary", x.summary);
+    field("remedy", x.remedy);
+    field("since", x.since);
+    field("first_device", x.first_device);
+  }
+};
+
+template <>
+struct Schema<FiringAlarm> {
+  static void fields(auto& x, auto& field) {
+    field("alarm", x.alarm);
+    field("announced", x.announced);
+    field("evidence", x.evidence);
+  }
+};
+
+template <>
+struct Schema<SeenPort> {
+  static void fields(auto& x, auto& field) {
+    field("port", x.number);
+    field("best_rate_gbps", x.best_rate_gbps);
+  }
+};
+
+template <>
+struct Schema<SeenDevice> {
+  static void fields(auto& x, auto& field) {
+    field("key", x.key);
+    field("name", x.name);
+    field("in_kernel", x.in_kernel);
+    field("virtual_function", x.is_virtual_function);
+    field("ports", x.ports);
+  }
+};
+
+template <>
+struct Schema<QueuedEvent> {
+  static void fields(auto& x, auto& field) {
+    field("sequence", x.sequence);
+    field("node", x.node);
+    field("change", x.event.change);
+    field("time", x.event.time);
+    field("alarm", x.event.alarm);
+  }
+};
+
+template <>
+struct Schema<AlarmState> {
+  static void fields(auto& x, auto& field) {
+    field("firing", x.memory.firing);
+    field("devices", x.memory.devices);
+    field("last_sequence", x.last_sequence);
+    field("queue", x.queue);
+    field("delivered", x.delivered);
+  }
+};
+
+namespace {
+
+constexpr DocumentLimits kAlarmStateLimits{.bytes = 64 * kMiB};
+
+}  // namespace
+
+std::string encode_alarm_state(const AlarmState& state) {
+  JsonWriter json(JsonWriter::Layout::one_line);
+  const FieldEncoder encoder{json.begin_document()};
+  Schema<AlarmState>::fields(state, encoder);
+  return json.finish();
+}
+
+Result<AlarmState> decode_alarm_state(std::string_view bytes) {
+  VERBENA_ASSIGN(const Node document, parse_json(bytes, kAlarmStateLimits));
+  const Node* format = document.find("format");
+  if (format == nullptr || format->text != "1") return invalid("not alarm state of format 1");
+  AlarmState state;
+  VERBENA_TRY(decode(document, state));
+  std::ranges::stable_sort(state.queue, {}, &QueuedEvent::sequence);
+  if (!state.queue.empty()) state.last_sequence = std::max(state.last_sequence, state.queue.back().sequence);
+  for (auto& [receiver, sequence] : state.delivered) sequence = std::min(sequence, state.last_sequence);
+  return state;
+}
+
+AlarmState load_alarm_state(const std::string& path, const Log& log) {
+  auto state = read_file(path, kAlarmStateLimits.bytes).and_then(decode_alarm_state);
+  if (state) return std::move(*state);
+  if (state.error().errno_value == ENOENT) return {};
+  const std::string aside = path + ".damaged";
+  const bool kept = std::rename(path.c_str(), aside.c_str()) == 0;
+  log(fmt::format("alarms start afresh, since {} cannot be used: {}{}", path, state.error().text(),
+                  kept ? "; it is kept as " + aside : ""));
+  return {};
+}
+
+}  // namespace verbena
