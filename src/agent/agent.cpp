@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "agent/background_log.hpp"
 #include "agent/monitor.hpp"
 
 namespace verbena {
@@ -22,7 +23,9 @@ constexpr Duration kOrderLatency = std::chrono::milliseconds(100);
 
 class Agent::Loop {
  public:
-  Loop(LoadSetup load, Log log) : monitor(std::move(load), std::move(log)) {}
+  Loop(LoadSetup load, Log destination)
+      : log(BackgroundLog::start(std::move(destination))),
+        monitor(std::move(load), [to = log](std::string_view line) { to->write(line); }) {}
 
   void run() {
     for (;;) {
@@ -44,6 +47,7 @@ class Agent::Loop {
     ordered_.notify_all();
   }
 
+  const std::shared_ptr<BackgroundLog> log;
   Monitor monitor;
 
  private:
@@ -82,7 +86,10 @@ class Agent::Loop {
 
 Result<Agent> Agent::start(LoadSetup load, Log log) {
   auto loop = std::make_shared<Loop>(std::move(load), std::move(log));
-  VERBENA_TRY(loop->monitor.configure());
+  if (const Result<> configured = loop->monitor.configure(); !configured) {
+    loop->log->close(mono_now() + std::chrono::seconds(1));
+    return fail(configured.error());
+  }
   return Agent(loop, Worker([loop] { loop->run(); }));
 }
 
@@ -92,6 +99,7 @@ void Agent::stop(MonoTime deadline) {
   // The parts get a little less, so that those that use all of their time do not cut the others short.
   loop_->order(false, deadline - std::chrono::milliseconds(200));
   worker_.wait(deadline);
+  loop_->log->close(deadline);
 }
 
 }  // namespace verbena

@@ -21,7 +21,8 @@ using LoadSetup = std::function<Result<AgentSetup>()>;
 MetricOptions metric_options(const MetricsConfig& config);
 // With the ports of the --expect file.
 Result<AlarmSettings> alarm_settings(const Config& config);
-// Makes the folder, and keeps other agents out of it for as long as the descriptor is open.
+// Makes the folder, and keeps other agents out of it for as long as the descriptor is open. No other user
+// can keep this one out.
 Result<Fd> claim_state_dir(const std::string& path);
 
 }  // namespace verbena

@@ -1,5 +1,6 @@
 """The agent's sampling, settings and shutdown."""
 
+import fcntl
 import os
 import re
 import signal
@@ -55,16 +56,20 @@ def test_a_port_whose_state_cannot_be_read_raises_an_alarm(verbena, spawn, root)
     agent.wait_for_no_alarm()
 
 
-def test_a_log_that_nobody_reads_does_not_hold_up_the_end(verbena, spawn, root):
+def test_a_log_that_nobody_reads_holds_up_neither_alarms_nor_reloads_nor_the_end(verbena, spawn, root):
     reader, writer = os.pipe()
     port = free_port()
-    process = spawn(*verbena.command("agent", "--root", root, "--listen", f"127.0.0.1:{port}"), stderr=writer)
+    process = spawn(*verbena.command("agent", "--root", root, "--listen", f"127.0.0.1:{port}", "--interval", "50ms"), stderr=writer)
     wait_until(lambda: fetch(f"http://127.0.0.1:{port}/healthz")[0] == 200, "the agent")
     filler = os.open(f"/proc/self/fd/{writer}", os.O_WRONLY | os.O_NONBLOCK)
     with pytest.raises(BlockingIOError):
         while True:
             os.write(filler, b"x")
     process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "verbena_agent_reloads_total 1" in fetch(f"http://127.0.0.1:{port}/metrics")[1], "the reload")
+    for device in ("mlx5_0", "mlx5_1"):
+        write_tree(root, {port_path(device, "state"): "1: DOWN"})
+        wait_until(lambda: device in fetch(f"http://127.0.0.1:{port}/api/alarms")[1], "the alarm")
     process.terminate()
     assert process.wait(10) == 0
     for descriptor in (reader, writer, filler):
@@ -72,7 +77,7 @@ def test_a_log_that_nobody_reads_does_not_hold_up_the_end(verbena, spawn, root):
 
 
 def test_a_start_that_waits_for_a_file_can_be_ended(verbena, spawn, root, tmp_path):
-    os.mkfifo(tmp_path / "token")
+    os.mkfifo(tmp_path / "token", 0o600)
     process = spawn(*verbena.command("agent", "--root", root, "--listen", "127.0.0.1:0", "--token-file", tmp_path / "token"))
     writer = wait_until(lambda: os.open(tmp_path / "token", os.O_WRONLY | os.O_NONBLOCK), "the agent to read")
     process.terminate()
@@ -138,6 +143,20 @@ def test_a_second_agent_is_kept_off_the_port_and_the_state(verbena, spawn, root,
     common = ("agent", "--root", root, "--listen")
     assert "Address already in use" in verbena(*common, f"127.0.0.1:{agent.port}", status=1).stderr
     assert "another agent" in verbena(*common, "127.0.0.1:0", "--state-dir", tmp_path, status=1).stderr
+
+
+def test_one_who_can_only_read_the_state_cannot_lock_the_agent_out(verbena, spawn, root, tmp_path):
+    options = ("--root", root, "--state-dir", tmp_path)
+    assert Agent(spawn, verbena, *options).process.stop() == 0
+    folder, lock = (os.open(path, os.O_RDONLY) for path in (tmp_path, tmp_path / "agent.lock"))
+    assert os.fstat(lock).st_mode & 0o777 == 0o600
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    fcntl.lockf(lock, fcntl.LOCK_SH)
+    Agent(spawn, verbena, *options)
+    assert "another agent" in verbena("agent", *options, "--listen", "127.0.0.1:0", status=1).stderr
+    os.close(folder)
+    os.close(lock)
 
 
 @pytest.mark.parametrize(
