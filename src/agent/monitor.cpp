@@ -115,9 +115,9 @@ void Monitor::open_server() {
   log_("listening on " + server_->url());
   if (server_->on_loopback()) return;
   if (serving_->access.token.empty()) {
-    log_("the /api routes are off: beyond loopback they need --token-file");
-  } else if (!server_->has_tls()) {
-    log_("without --tls-cert-file, the token crosses the network in the clear");
+    log_("the /api routes are closed to other hosts, which need --token-file");
+  } else if (serving_->access.metrics_need_token && !server_->has_tls()) {
+    log_("/metrics is closed to other hosts: their bearer token needs --tls-cert-file");
   }
 }
 

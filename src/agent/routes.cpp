@@ -1,7 +1,6 @@
 #include "agent/routes.hpp"
 
 #include "base/units.hpp"
-#include "http/token.hpp"
 #include "render/alarm_json.hpp"
 #include "store/snapshot_file.hpp"
 
@@ -9,11 +8,6 @@ namespace verbena {
 namespace {
 
 constexpr const char* kPlainText = "text/plain; charset=utf-8";
-
-std::optional<HttpReply> refuse_without_token(const HttpAccess& access, std::string_view authorization) {
-  if (access.token.empty() || carries_bearer_token(authorization, access.token)) return std::nullopt;
-  return error_reply(401, "this route needs the agent's bearer token");
-}
 
 std::optional<HttpReply> refuse_if_stale(const Published& published, MonoTime now) {
   const Duration age = now - published.snapshot->monotonic;
@@ -59,24 +53,35 @@ HttpOutcome route_api(const std::shared_ptr<const Published>& published, HttpReq
   };
 }
 
+HttpOutcome route_sealed(const std::shared_ptr<const Published>& published, const HttpRequest& request,
+                         SealedGate& gate, MonoTime now) {
+  const std::string& token = published->serving->access.token;
+  if (token.empty()) return error_reply(403, "this agent has no token: start it with --token-file");
+  if (request.path == kHandshakePath) return gate.answer_handshake(token, request, now);
+  auto opened = gate.open_request(token, request, now);
+  if (!opened) return error_reply(opened.error().cause == Cause::denied ? 401 : 410, opened.error().text());
+  return [outcome = route_api(published, std::move(opened->request)), key = opened->reply_key] {
+    const auto* reply = std::get_if<HttpReply>(&outcome);
+    return seal_reply(key, reply != nullptr ? *reply : std::get<1>(outcome)());
+  };
+}
+
 }  // namespace
 
 HttpOutcome route_request(const std::shared_ptr<const Published>& published, HttpRequest request,
-                          std::string_view authorization, bool on_loopback, MonoTime now) {
+                          const HttpCaller& caller, SealedGate& gate, MonoTime now) {
   const HttpAccess& access = published->serving->access;
   if (request.path == "/healthz")
     return refuse_if_stale(*published, now).value_or(HttpReply{200, kPlainText, "ok\n"});
   if (request.path == "/metrics") {
-    auto refused = access.metrics_need_token ? refuse_without_token(access, authorization) : std::nullopt;
+    auto refused = access.metrics_need_token ? refuse_stranger(access, caller) : std::nullopt;
     if (!refused) refused = refuse_if_stale(*published, now);
     return refused ? std::move(*refused) : metrics_reply(*published, now);
   }
   if (!request.path.starts_with("/api/")) return no_such_route(request.path);
-  if (access.token.empty() && !on_loopback) {
-    return error_reply(403,
-                       "beyond loopback the /api routes need a token: start the agent with --token-file");
-  }
-  if (auto refused = refuse_without_token(access, authorization)) return std::move(*refused);
+  if (request.path == kHandshakePath || request.path == kSealedPath)
+    return route_sealed(published, request, gate, now);
+  if (auto refused = refuse_stranger(access, caller)) return std::move(*refused);
   return route_api(published, std::move(request));
 }
 

@@ -4,16 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "agent/access.hpp"
 #include "agent/sinks.hpp"
-#include "http/server.hpp"
+#include "http/sealed.hpp"
 #include "render/metrics/node_metrics.hpp"
 
 namespace verbena {
-
-struct HttpAccess {
-  std::string token;  // empty for none
-  bool metrics_need_token = false;
-};
 
 // What a reload can change about the answers.
 struct ServedSettings {
@@ -32,8 +28,7 @@ struct Published {
   std::string agent_metrics;
 };
 
-// `on_loopback` is about the listener, not the client: behind a proxy every client looks local.
 HttpOutcome route_request(const std::shared_ptr<const Published>& published, HttpRequest request,
-                          std::string_view authorization, bool on_loopback, MonoTime now);
+                          const HttpCaller& caller, SealedGate& gate, MonoTime now);
 
 }  // namespace verbena

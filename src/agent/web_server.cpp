@@ -2,14 +2,14 @@
 
 #include "base/text.hpp"
 #include "config/config.hpp"
-#include "http/token.hpp"
 #include "os/files.hpp"
+#include "os/secret_file.hpp"
 
 namespace verbena {
 namespace {
 
-Result<std::string> read_pem_file(const std::string& path) {
-  VERBENA_ASSIGN(const std::string bytes, read_input_file(path, kMiB));
+Result<std::string> read_pem_file(const std::string& path, decltype(&read_input_file) read) {
+  VERBENA_ASSIGN(const std::string bytes, read(path, kMiB));
   auto text = decode_text_file(bytes);
   if (!text || text->find("-----BEGIN ") == std::string::npos) return invalid(path + ": not a PEM file");
   return text;
@@ -21,22 +21,12 @@ Result<TlsIdentity> read_tls_identity(const AgentConfig& config) {
   }
   TlsIdentity tls;
   if (config.tls_cert_file.empty()) return tls;
-  VERBENA_ASSIGN(tls.certificate, read_pem_file(config.tls_cert_file));
-  VERBENA_ASSIGN(tls.key, read_pem_file(config.tls_key_file));
+  VERBENA_ASSIGN(tls.certificate, read_pem_file(config.tls_cert_file, read_input_file));
+  VERBENA_ASSIGN(tls.key, read_pem_file(config.tls_key_file, read_secret_file));
   return tls;
 }
 
 }  // namespace
-
-Result<HttpAccess> read_http_access(const AgentConfig& config) {
-  HttpAccess access{.metrics_need_token = config.metrics_need_token};
-  if (!config.token_file.empty()) {
-    VERBENA_ASSIGN(access.token, read_token_file(config.token_file));
-  } else if (config.metrics_need_token) {
-    return invalid("metrics_need_token needs a token_file");
-  }
-  return access;
-}
 
 Result<std::shared_ptr<WebServer>> WebServer::make(const AgentConfig& config,
                                                    const std::shared_ptr<WebServer>& current,
@@ -51,9 +41,9 @@ Result<std::shared_ptr<WebServer>> WebServer::make(const AgentConfig& config,
     VERBENA_ASSIGN(HttpListener listener, open_http_listener(server->asked_));
     server->listener_ = std::make_shared<HttpListener>(std::move(listener));
   }
-  auto handler = [from = std::move(latest), local = server->on_loopback()](HttpRequest request,
-                                                                           std::string_view authorization) {
-    return route_request(from->get(), std::move(request), authorization, local, mono_now());
+  auto handler = [from = std::move(latest), gate = std::make_shared<SealedGate>()](HttpRequest request,
+                                                                                   const HttpCaller& caller) {
+    return route_request(from->get(), std::move(request), caller, *gate, mono_now());
   };
   VERBENA_ASSIGN(server->http_,
                  HttpServer::make(server->listener_->socket.get(), server->tls_, std::move(handler)));

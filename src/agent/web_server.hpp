@@ -36,6 +36,4 @@ class WebServer {
   std::unique_ptr<HttpServer> http_;
 };
 
-Result<HttpAccess> read_http_access(const AgentConfig& config);
-
 }  // namespace verbena

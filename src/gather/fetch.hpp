@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "base/error.hpp"
 #include "base/time.hpp"
@@ -14,11 +13,10 @@ struct FetchOptions {
   Duration timeout = std::chrono::seconds(10);
 };
 
-// The body of a 200 answer, up to 64 MiB. It verifies TLS, and neither follows a redirect nor uses a proxy,
-// so the token goes only where it was told. Errors do not name the host, so that alike ones can share a line.
-Result<std::string> fetch(const std::string& url, const FetchOptions& options);
-
-// For a value in a query.
-std::string url_encoded(std::string_view text);
+// The body of an agent's 200 answer to `target`, a path with its query, up to 64 MiB. Neither crosses the
+// network in the clear, and the token never crosses it. Errors do not name the host, so that alike ones can
+// share a line.
+Result<std::string> fetch(const std::string& agent_url, const std::string& target,
+                          const FetchOptions& options);
 
 }  // namespace verbena::fleet

@@ -75,7 +75,7 @@ class Gatherer {
   Result<std::string> read_bytes(const Input& input) const {
     if (input.is_agent()) {
       const auto& query = options_.history_query;
-      return fetch(input.url + (query ? "/api/history?" + *query : "/api/snapshot"), options_.fetch);
+      return fetch(input.url, query ? "/api/history?" + *query : "/api/snapshot", options_.fetch);
     }
     return read_input_file(input.label, kSnapshotLimits.bytes).map_error([&input](Error error) {
       if (error.message.starts_with(input.label + ": ")) error.message.erase(0, input.label.size() + 2);

@@ -16,7 +16,7 @@
 namespace verbena::fleet {
 namespace {
 
-// A mistyped file name must not be looked up as a host, and sent the token.
+// A mistyped file name must not be looked up as a host.
 bool looks_like_host(const std::string& name) {
   const bool plain = std::ranges::all_of(name, [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||

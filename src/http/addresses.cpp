@@ -17,13 +17,17 @@ bool is_numeric_address(int family, const std::string& host) {
   return host.find('\0') == std::string::npos && inet_pton(family, host.c_str(), &bytes) == 1;
 }
 
-// What follows "://" up to the path, without the user and password.
-std::string_view host_and_port(std::string_view url) {
+// What follows "://" up to the path.
+std::string_view url_authority(std::string_view url) {
   const std::size_t scheme_end = url.find("://");
   if (scheme_end == std::string_view::npos) return {};
   url.remove_prefix(scheme_end + 3);
-  url = url.substr(0, url.find_first_of("/?#"));
-  return url.substr(url.rfind('@') + 1);
+  return url.substr(0, url.find_first_of("/?#"));
+}
+
+std::string_view host_and_port(std::string_view url) {
+  const std::string_view authority = url_authority(url);
+  return authority.substr(authority.rfind('@') + 1);
 }
 
 }  // namespace
@@ -74,6 +78,23 @@ Result<> check_http_url(std::string_view url) {
 
 std::string url_origin(std::string_view url) {
   return fmt::format("{}://{}", url.substr(0, url.find("://")), host_and_port(url));
+}
+
+bool is_loopback_url(std::string_view url) {
+  const std::string host(host_and_port(url));
+  auto address = parse_listen_address(host);
+  if (!address) address = parse_listen_address(host + ":80");
+  return address && address->is_loopback();
+}
+
+bool is_private_url(std::string_view url) {
+  return to_lower(url.substr(0, url.find("://"))) == "https" || is_loopback_url(url);
+}
+
+Result<> check_credentials_stay_private(std::string_view url, bool has_token) {
+  if (is_private_url(url) || (!has_token && url_authority(url) == host_and_port(url))) return {};
+  return invalid(fmt::format("the {} for {} would cross the network in the clear; use https",
+                             has_token ? "token" : "password", url_origin(url)));
 }
 
 }  // namespace verbena

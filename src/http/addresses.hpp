@@ -26,5 +26,10 @@ Result<ListenAddress> parse_listen_address(std::string_view text);
 Result<> check_http_url(std::string_view url);
 // Scheme, host and port alone, for logs: a webhook's path is often its secret.
 std::string url_origin(std::string_view url);
+bool is_loopback_url(std::string_view url);
+// Whether what goes to the URL is hidden from the network: by TLS, or on loopback.
+bool is_private_url(std::string_view url);
+// Refuses a token, or a password in the URL, that would cross the network in the clear.
+Result<> check_credentials_stay_private(std::string_view url, bool has_token);
 
 }  // namespace verbena

@@ -3,83 +3,126 @@
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
+#include <system_error>
 
-#include "base/units.hpp"
 #include "base/version.hpp"
 #include "http/addresses.hpp"
 #include "http/token.hpp"
+#include "os/socket.hpp"
 
 namespace verbena {
 namespace {
 
-using PostHeaders = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
+using CurlHeaders = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
-std::size_t keep_reply(char* bytes, std::size_t size, std::size_t count, void* into) {
-  constexpr std::size_t kMostBytes = 4 * kMiB;
-  std::string& body = *static_cast<std::string*>(into);
-  body.append(bytes, std::min(size * count, kMostBytes - body.size()));
-  return size * count;
+struct Download {
+  std::size_t most_bytes = 0;
+  HttpAnswer answer;
+};
+
+// Taking fewer bytes than were offered ends the transfer.
+std::size_t keep_answer(char* bytes, std::size_t /*one*/, std::size_t count, void* into) {
+  auto& [most_bytes, answer] = *static_cast<Download*>(into);
+  const std::size_t taken = std::min(count, most_bytes - answer.body.size());
+  try {
+    answer.body.append(bytes, taken);
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+  answer.cut_short = taken < count;
+  return taken;
 }
 
-Result<PostHeaders> make_post_headers(const PostTarget& target, const std::string& content_type) {
-  PostHeaders headers(curl_slist_append(nullptr, ("Content-Type: " + content_type).c_str()),
-                      curl_slist_free_all);
+CURL* new_curl_handle() {
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  return initialised == CURLE_OK ? curl_easy_init() : nullptr;
+}
+
+Result<CurlHeaders> headers_of(const HttpCall& call) {
+  CurlHeaders headers(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
   if (!headers) return fail(Cause::failed, "out of memory");
-  curl_slist_append(headers.get(), "Expect:");
-  if (!target.token_file.empty()) {
-    VERBENA_ASSIGN(const std::string token, read_token_file(target.token_file));
-    curl_slist_append(headers.get(), ("Authorization: Bearer " + token).c_str());
-  }
+  if (!call.content_type.empty())
+    curl_slist_append(headers.get(), ("Content-Type: " + call.content_type).c_str());
+  if (!call.bearer_token.empty())
+    curl_slist_append(headers.get(), ("Authorization: Bearer " + call.bearer_token).c_str());
   return headers;
 }
 
-// A proxy that the environment names could not reach this host's loopback.
-bool is_loopback_url(const std::string& url) {
-  const std::string origin = url_origin(url);
-  const std::string host = origin.substr(origin.find("://") + 3);
-  auto address = parse_listen_address(host);
-  if (!address) address = parse_listen_address(host + ":80");
+Failure transport_failure(CURL* handle, CURLcode code) {
+  long os_error = 0;
+  curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &os_error);
+  switch (code) {
+    case CURLE_OPERATION_TIMEDOUT: return fail(Cause::timed_out, "no answer in time");
+    case CURLE_COULDNT_RESOLVE_HOST: return fail(Cause::gone, "no host has this name");
+    case CURLE_PEER_FAILED_VERIFICATION:
+      return fail(Cause::denied, "its certificate is not trusted, or is for another name");
+    case CURLE_GOT_NOTHING: return fail(Cause::malformed, "it closed the connection");
+    case CURLE_WRITE_ERROR: return fail(Cause::failed, "out of memory");
+    case CURLE_COULDNT_CONNECT:
+      if (os_error != 0)
+        return fail(Cause::failed, std::generic_category().message(static_cast<int>(os_error)));
+      [[fallthrough]];
+    default: return fail(Cause::failed, curl_easy_strerror(code));
+  }
+}
+
+bool reached_loopback(CURL* handle) {
+  const char* ip = nullptr;
+  curl_easy_getinfo(handle, CURLINFO_PRIMARY_IP, &ip);
+  const auto address = SocketAddress::parse(ip == nullptr ? "" : ip);
   return address && address->is_loopback();
 }
 
 }  // namespace
 
-Result<HttpAnswer> send_json(const PostTarget& target, const char* method, const char* content_type,
-                             const std::string& body) {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
-  if (initialised != CURLE_OK || !handle) return fail(Cause::failed, "libcurl could not start");
-  VERBENA_ASSIGN(const PostHeaders headers, make_post_headers(target, content_type));
-  const std::string agent = "verbena/" + std::string(program_version());
-  std::array<char, CURL_ERROR_SIZE> reason{};
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle.get(), option, value); };
-  set(CURLOPT_URL, target.url.c_str());
+HttpClient::HttpClient() : handle_(new_curl_handle(), curl_easy_cleanup) {}
+
+Result<HttpAnswer> HttpClient::send(const HttpCall& call) {
+  if (!handle_) return fail(Cause::failed, "libcurl could not start");
+  VERBENA_TRY(check_credentials_stay_private(call.url, !call.bearer_token.empty()));
+  VERBENA_ASSIGN(const CurlHeaders headers, headers_of(call));
+  Download download{call.most_answer_bytes};
+  const auto set = [this](CURLoption option, auto value) { curl_easy_setopt(handle_.get(), option, value); };
+  curl_easy_reset(handle_.get());
+  set(CURLOPT_URL, call.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_USERAGENT, agent.c_str());
-  set(CURLOPT_CUSTOMREQUEST, method);
-  if (!body.empty()) {
-    set(CURLOPT_POSTFIELDS, body.c_str());
-    set(CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
+  set(CURLOPT_USERAGENT, ("verbena/" + std::string(program_version())).c_str());
+  set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
+  if (!call.body.empty()) {
+    set(CURLOPT_POSTFIELDS, call.body.c_str());
+    set(CURLOPT_POSTFIELDSIZE, static_cast<long>(call.body.size()));
   }
-  HttpAnswer answer;
-  set(CURLOPT_WRITEFUNCTION, keep_reply);
-  set(CURLOPT_WRITEDATA, &answer.body);
-  set(CURLOPT_ERRORBUFFER, reason.data());
+  set(CURLOPT_WRITEFUNCTION, keep_answer);
+  set(CURLOPT_WRITEDATA, &download);
   set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_TIMEOUT_MS, std::max(static_cast<long>(to_seconds(target.timeout) * 1000), 1L));
-  if (!target.ca_file.empty()) {
-    set(CURLOPT_CAINFO, target.ca_file.c_str());
+  set(CURLOPT_TIMEOUT_MS, std::max(static_cast<long>(to_seconds(call.timeout) * 1000), 1L));
+  if (!call.ca_file.empty()) {
+    set(CURLOPT_CAINFO, call.ca_file.c_str());
     set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   }
-  if (!target.use_proxy || is_loopback_url(target.url)) set(CURLOPT_PROXY, "");
-  if (const CURLcode code = curl_easy_perform(handle.get()); code != CURLE_OK) {
-    return fail(Cause::failed, reason.front() != '\0' ? reason.data() : curl_easy_strerror(code));
+  // A proxy could not reach this host's loopback.
+  if (!call.use_proxy || is_loopback_url(call.url)) set(CURLOPT_PROXY, "");
+  const CURLcode code = curl_easy_perform(handle_.get());
+  if (code != CURLE_OK && !download.answer.cut_short) return transport_failure(handle_.get(), code);
+  curl_easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &download.answer.status);
+  download.answer.from_loopback = reached_loopback(handle_.get());
+  return std::move(download.answer);
+}
+
+Result<HttpAnswer> send_json(const PostTarget& target, const char* method, const char* content_type,
+                             const std::string& body) {
+  HttpCall call{.url = target.url,
+                .method = method,
+                .content_type = content_type,
+                .body = body,
+                .ca_file = target.ca_file,
+                .timeout = target.timeout,
+                .use_proxy = target.use_proxy};
+  if (!target.token_file.empty()) {
+    VERBENA_ASSIGN(call.bearer_token, read_token_file(target.token_file));
   }
-  curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &answer.status);
-  return answer;
+  return HttpClient().send(call);
 }
 
 Result<long> post_json(const PostTarget& target, const std::string& body) {

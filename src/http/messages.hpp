@@ -18,6 +18,11 @@ struct HttpReply {
   std::string body;
 };
 
+// For a value in a query.
+std::string url_encoded(std::string_view text);
+// Takes a path with its query, as a request line has them.
+HttpRequest parse_target(std::string_view target);
+
 // {"format": 1, "error": MESSAGE}
 HttpReply error_reply(unsigned status, std::string_view message);
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <map>
@@ -13,6 +14,8 @@
 #include "base/units.hpp"
 #include "http/connections.hpp"
 #include "http/slow_replies.hpp"
+#include "os/peer_user.hpp"
+#include "os/socket.hpp"
 
 namespace verbena {
 namespace {
@@ -43,6 +46,22 @@ HttpRequest request_of(MHD_Connection* connection, const char* path) {
   };
   MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &request);
   return request;
+}
+
+HttpCaller caller_of(MHD_Connection* connection, bool has_tls) {
+  const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  const auto peer = peer_address(socket);
+  const bool on_loopback = peer && peer->is_loopback();
+  const auto local_user = [connection, socket, on_loopback]() -> Result<uid_t> {
+    constexpr std::array kProxyHeaders{"Forwarded", "Via", "X-Forwarded-For", "X-Real-IP"};
+    if (!on_loopback) return fail(Cause::denied, "this request is from beyond loopback");
+    if (std::ranges::any_of(kProxyHeaders,
+                            [&](const char* name) { return !header_of(connection, name).empty(); }))
+      return fail(Cause::denied, "this request came through a proxy");
+    return peer_user(socket).map_error(
+        [](const Error& error) { return error.within("the caller is unknown"); });
+  };
+  return {header_of(connection, "Authorization"), has_tls || on_loopback, local_user};
 }
 
 MHD_Result send_reply(MHD_Connection* connection, HttpReply reply) {
@@ -150,7 +169,8 @@ class HttpServer::Loop {
   MHD_Result answer(MHD_Connection* connection, const char* path) {
     if (auto made = ready_.extract(connection)) return send_reply(connection, std::move(made.mapped()));
     enter_phase(connection, HttpConnections::Phase::replying);
-    HttpOutcome given = handler_(request_of(connection, path), header_of(connection, "Authorization"));
+    HttpOutcome given =
+        handler_(request_of(connection, path), caller_of(connection, !tls_.certificate.empty()));
     if (auto* reply = std::get_if<HttpReply>(&given)) return send_reply(connection, std::move(*reply));
     const auto ticket = stopping_ ? std::nullopt : slow_->submit(std::move(std::get<1>(given)));
     if (!ticket) return send_reply(connection, error_reply(503, "too many requests wait; try again"));

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <memory>
 #include <string>
 #include <variant>
 
+#include "base/error.hpp"
 #include "base/worker.hpp"
 #include "http/messages.hpp"
 
@@ -12,8 +15,17 @@ namespace verbena {
 
 // A reply, or the work that makes one off the server's thread.
 using HttpOutcome = std::variant<HttpReply, std::function<HttpReply()>>;
-// Gets each well-formed GET or HEAD with its Authorization header. It must not block.
-using HttpHandler = std::function<HttpOutcome(HttpRequest request, std::string_view authorization)>;
+
+// Who sent a request. Valid only during the handler's call.
+struct HttpCaller {
+  std::string_view authorization;
+  bool is_private = false;  // over TLS or loopback
+  // Asks the kernel. It fails for a caller beyond loopback, and for one that says it is a proxy.
+  std::function<Result<uid_t>()> local_user;
+};
+
+// Gets each well-formed GET or HEAD. It must not block.
+using HttpHandler = std::function<HttpOutcome(HttpRequest request, const HttpCaller& caller)>;
 
 struct TlsIdentity {
   std::string certificate;  // PEM; empty for plain HTTP

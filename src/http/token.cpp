@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "os/files.hpp"
+#include "base/units.hpp"
+#include "os/secret_file.hpp"
 
 namespace verbena {
 
 Result<std::string> read_token_file(const std::string& path) {
-  VERBENA_ASSIGN(const std::string bytes, read_input_file(path, 8 * kKiB));
+  VERBENA_ASSIGN(const std::string bytes, read_secret_file(path, 8 * kKiB));
   const auto text = decode_text_file(bytes);
   const std::string_view token = text ? trim(*text) : std::string_view();
   if (token.empty() || std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {

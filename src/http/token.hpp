@@ -7,7 +7,7 @@
 
 namespace verbena {
 
-// The one word in a file, however an editor saved it. An error never quotes the content.
+// The one word in a private file, however an editor saved it. An error never quotes the content.
 Result<std::string> read_token_file(const std::string& path);
 
 // Whether an Authorization header carries `token`. The time taken tells nothing about the token.

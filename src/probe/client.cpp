@@ -80,18 +80,6 @@ Result<ServerFacts> describe(const Target& target) {
                      proposal.rail, std::move(server.answering_rail)};
 }
 
-Result<std::string> read_key_file(const std::string& path) {
-  constexpr std::size_t kLeastBytes = 16;
-  VERBENA_ASSIGN(std::string key, read_input_file(path, kMiB));
-  if (key.size() < kLeastBytes) {
-    return invalid(path + ": a key needs 16 bytes or more; make one with `head -c 32 /dev/urandom`");
-  }
-  // So that a passphrase is the same key whichever editor saved it.
-  if (key.starts_with("\xef\xbb\xbf") && key.size() >= kLeastBytes + 3) key.erase(0, 3);
-  while (key.size() > kLeastBytes && (key.back() == '\n' || key.back() == '\r')) key.pop_back();
-  return key;
-}
-
 bool host_has_rdma_device() {
   const auto devices = list_folder("/sys/class/infiniband");
   return devices && !devices->empty();

@@ -82,8 +82,6 @@ struct ServerFacts {
 // Uses TCP alone, so it answers when RDMA is broken.
 Result<ServerFacts> describe(const Target& target);
 
-// Any file of 16 bytes to 1 MiB, less a BOM and final line ends. Failures are invalid input.
-Result<std::string> read_key_file(const std::string& path);
 // Whether the kernel has an RDMA device, usable or not.
 bool host_has_rdma_device();
 

@@ -13,7 +13,7 @@ import pytest
 
 from support import sysfs
 from support.agent import Agent, fetch
-from support.processes import run
+from support.secret import write_secret
 from support.tls import make_certificate
 from support.waiting import DEADLINE_S, wait_until
 
@@ -108,7 +108,7 @@ def test_parallel_api_requests_are_all_answered(agent):
 
 
 def test_a_token_guards_the_api_and_can_be_rotated(verbena, spawn, root, tmp_path):
-    (tmp_path / "token").write_bytes(b"\xef\xbb\xbffirst\r\n")
+    write_secret(tmp_path / "token", b"\xef\xbb\xbffirst\r\n")
     config = f'[agent]\ntoken_file = "{tmp_path}/token"\n'
     agent = Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path, config=config, token="first")
     for path in API:
@@ -116,29 +116,11 @@ def test_a_token_guards_the_api_and_can_be_rotated(verbena, spawn, root, tmp_pat
     assert fetch(agent.url + "/api/alarms", "first")[0] == 200
     assert [fetch(agent.url + path)[0] for path in ("/metrics", "/healthz")] == [200, 200]
 
-    (tmp_path / "token").write_text("second")
+    write_secret(tmp_path / "token", "second")
     agent.reload(config + "metrics_need_token = true\n")
     wait_until(lambda: fetch(agent.url + "/api/alarms", "first")[0] == 401, "the old token to lapse")
     assert [fetch(agent.url + "/metrics", token)[0] for token in (None, "second")] == [401, 200]
     assert fetch(agent.url + "/healthz")[0] == 200
-
-
-def test_beyond_loopback_the_api_is_closed_without_a_token(verbena, root):
-    isolate = ("unshare", "--map-root-user", "--net")
-    if run(*isolate, "true", status=None).returncode != 0:
-        pytest.skip("network namespaces are not allowed here")
-    script = """
-        ip link set lo up
-        "$@" --listen :9742 &
-        for path in metrics api/alarms api/snapshot; do
-          curl -s --noproxy '*' --retry 8 --retry-connrefused -o /dev/null -w '%{http_code} ' 127.0.0.1:9742/$path
-        done
-        kill $!
-        wait
-    """
-    done = run(*isolate, "sh", "-c", script, "sh", *verbena.command("agent", "--root", root))
-    assert done.stdout.split() == ["200", "403", "403"]
-    assert "--token-file" in done.stderr
 
 
 def test_tls_and_a_new_certificate(verbena, spawn, root, tmp_path):

@@ -8,6 +8,7 @@ from support import REPO
 from support.agent import Agent, fetch
 from support.kubernetes import kubernetes  # noqa: F401
 from support.processes import run
+from support.secret import write_secret
 from support.slurm import slurm_cluster
 from support.sysfs import node, port_path, write_tree
 from support.waiting import wait_until
@@ -94,7 +95,7 @@ def test_the_daemonsets_optional_secret_gives_fleet_its_token(verbena, spawn, ei
     recipe = f"create secret generic {volume['secret']['secretName']} --from-file=token"
     assert recipe in (REPO / "docs/install.md").read_text()
 
-    (tmp_path / "token").write_text("0123456789abcdef0123\n")
+    write_secret(tmp_path / "token", "0123456789abcdef0123\n")
     settings = manifest_object("ConfigMap")["data"]["verbena.toml"]
     settings = settings.replace(f'# token_file = "{mount["mountPath"]}', f'token_file = "{tmp_path}')
     agent = Agent(spawn, verbena, "--root", eight_nics, "--listen", "127.0.0.1:0", config=settings)

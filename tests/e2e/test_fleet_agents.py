@@ -8,6 +8,7 @@ import pytest
 from support import sysfs
 from support.agent import Agent
 from support.processes import run
+from support.secret import write_secret
 from support.traffic import RECEIVE_WORDS, RETRANSMITS, SYMBOL_ERRORS, TRANSMIT_WAIT, TRANSMIT_WORDS, rising, slurm_job
 from support.waiting import free_port, wait_until
 
@@ -47,8 +48,8 @@ def test_tls_and_the_token(spawn, verbena, make_root, tmp_path):
     certificate, key, token, wrong = (tmp_path / name for name in ("cert.pem", "key.pem", "token", "wrong"))
     run(*"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test".split(),
         "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    token.write_text("0123456789abcdef0123\n")
-    wrong.write_text("fedcba9876543210fedc\n")
+    write_secret(token, "0123456789abcdef0123\n")
+    write_secret(wrong, "fedcba9876543210fedc\n")
     options = ["--tls-cert-file", certificate, "--tls-key-file", key, "--token-file", token]
     agent = Agent(spawn, verbena, "--root", make_root(sysfs.node(nics=1)), *options)
     host = f"127.0.0.1:{agent.port}"

@@ -14,6 +14,7 @@ from support.hang import hung
 from support.kubernetes import kubernetes  # noqa: F401
 from support.placement import Ticker, cgroup_v2, machine
 from support.processes import run
+from support.secret import write_secret
 from support.waiting import wait_until
 
 PREFIX = "headroom.verbena/"
@@ -57,7 +58,7 @@ class Node:
         self.name = re.sub("[^a-z0-9]", "", folder.name)
         self.token_file = folder / "token"
         cluster.create_node(self.name)
-        self.token_file.write_text(cluster.token("publisher") + "\n")
+        write_secret(self.token_file, cluster.token("publisher") + "\n")
 
     def config(self, **changes):
         keys = {"server": self.cluster.url, "ca_file": self.cluster.ca_file, "token_file": self.token_file}
@@ -223,6 +224,7 @@ def test_in_a_pod_it_uses_the_service_account(start, node, tmp_path):
     account = tmp_path / "run/secrets/kubernetes.io/serviceaccount"
     account.mkdir(parents=True)
     shutil.copy(node.token_file, account / "token")
+    (account / "token").chmod(0o644)
     shutil.copy(node.cluster.ca_file, account / "ca.crt")
     pod = ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /var/run && exec "$@"', tmp_path / "run"]
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": node.cluster.port}

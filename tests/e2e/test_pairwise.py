@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from support.fleet import slow_path
+from support.secret import write_secret
 from support.slurm import slurm_cluster
 from support.waiting import free_port, wait_until
 
@@ -24,7 +25,7 @@ def suspects(report):
 
 @pytest.fixture
 def key(tmp_path):
-    (tmp_path / "key").write_text("0123456789abcdef0123456789abcdef")
+    write_secret(tmp_path / "key", "0123456789abcdef0123456789abcdef")
     return tmp_path / "key"
 
 
@@ -118,5 +119,5 @@ def test_bad_usage_names_the_cause(verbena, servers, key, tmp_path):
     assert "two servers" in verbena("pairwise", pair[0], pair[0], "--key-file", key, status=2).stderr
     assert "--key-file" in verbena("pairwise", *pair, status=2).stderr
     assert "absent" in verbena("pairwise", *pair, "--key-file", key, "-o", tmp_path / "absent/x", status=2).stderr
-    (tmp_path / "other").write_text("another key of sixteen bytes")
+    write_secret(tmp_path / "other", "another key of sixteen bytes")
     assert "key" in verbena("pairwise", *pair, "--key-file", tmp_path / "other", status=1).stderr

@@ -15,6 +15,7 @@ import pytest
 from support import VERBENA
 from support import transfer as wire
 from support.processes import run
+from support.secret import write_secret
 from support.transfer import RawClient, Serve, make_file, make_key
 from support.waiting import free_port, wait_until
 
@@ -235,12 +236,21 @@ def test_several_clients_at_once_within_the_limit(spawn, verbena, tmp_path, smal
 
 def test_keys_must_match_however_they_were_saved(verbena, serve, small, tmp_path):
     other = tmp_path / "other"
-    other.write_text("another key of sixteen bytes")
+    write_secret(other, "another key of sixteen bytes")
     assert "keys differ" in verbena("send", small, serve.address, "--key-file", other, status=1).stderr
     assert "needs a key" in verbena("probe", serve.address, *TCP, status=1).stderr
     assert serve.names() == []
-    other.write_bytes(b"\xef\xbb\xbf" + serve.key.read_bytes() + b"\r\n")
-    verbena("send", small, serve.address, "--key-file", other)
+    key = serve.key.read_text()
+    for copy in (f"\ufeff{key}\r\n", f" \t{key} \n\n", f"{key}\u00a0\n", f"{key}\r\n".encode("utf-16")):
+        verbena("send", small, serve.address, "--key-file", write_secret(other, copy), "--overwrite")
+
+
+def test_every_byte_of_a_binary_key_counts(verbena, spawn, tmp_path):
+    key = bytes(range(32))
+    server = spawn(verbena, "serve", "--listen", "127.0.0.1:0", "--key-file", write_secret(tmp_path / "key", key))
+    address = server.wait_for_output(r"listening on (\S+)\n")[1]
+    other = write_secret(tmp_path / "other", key + b" ")
+    assert "keys differ" in verbena("probe", address, *TCP, "--key-file", other, status=1).stderr
 
 
 def test_without_a_key_serve_answers_probes_on_loopback_only(spawn, verbena, tmp_path, small):
@@ -254,7 +264,7 @@ def test_without_a_key_serve_answers_probes_on_loopback_only(spawn, verbena, tmp
 
 def test_wrong_usage_exits_2_and_names_the_cause(verbena, tmp_path, small):
     address = f"127.0.0.1:{free_port()}"
-    (tmp_path / "short").write_text("short")
+    write_secret(tmp_path / "short", "short")
     for words, arguments in [
         ("16 bytes", ("send", small, address, "--key-file", tmp_path / "short")),
         ("No such file", ("send", tmp_path / "absent", address)),

@@ -7,6 +7,7 @@ import pytest
 
 from support.agent import Agent
 from support.processes import run
+from support.secret import write_secret
 from support.waiting import wait_until
 
 QUICK = '[history]\nperiod = "500ms"\n'
@@ -58,7 +59,7 @@ def test_a_full_disk_costs_only_history(verbena, spawn, open_tmp):
 
 
 def test_pairwise_measures_each_rail_over_verbs(verbena, spawn, open_tmp):
-    (key := open_tmp / "key").write_text("0123456789abcdef0123456789abcdef")
+    key = write_secret(open_tmp / "key", "0123456789abcdef0123456789abcdef")
     servers = [spawn(*verbena.command("serve", "--listen", "198.51.100.1:0", "--key-file", key)) for _ in range(2)]
     addresses = [server.wait_for_output(r"listening on (\S+:\d+)")[1] for server in servers]
     sent = Path("/sys/class/infiniband/rxe1/ports/1/hw_counters/sent_pkts")

@@ -6,6 +6,7 @@ import os
 import socket
 import struct
 
+from support.secret import write_secret
 from support.waiting import DEADLINE_S
 
 HEADER = struct.Struct("<2sBBHHIQQQ")
@@ -15,10 +16,7 @@ DESCRIBE, BANDWIDTH, LATENCY, RELAY, STORE = range(5)
 
 
 def make_key(folder):
-    path = folder / "key"
-    path.write_bytes(os.urandom(16).hex().encode())
-    path.chmod(0o644)
-    return path
+    return write_secret(folder / "key", os.urandom(16).hex(), unprivileged=True)
 
 
 def make_file(path, size):

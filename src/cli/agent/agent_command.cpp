@@ -97,7 +97,10 @@ Result<Agent> start_unless_stopped(const Arguments& arguments, sigset_t stop_sig
   while (starting.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
     if (sigtimedwait(&stop_signals, nullptr, &at_once) > 0) exit_program(kExitOk);
   }
-  return starting.get();
+  Result<Agent> agent = starting.get();
+  // Nor must a log that blocks the last message.
+  if (!agent) pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
+  return agent;
 }
 
 Result<int> run_agent(const Arguments& arguments) {
@@ -124,7 +127,8 @@ std::vector<Option> agent_option_list() {
           {"--boot-grace", "DURATION", "Fire no alarm this soon after boot (default 15m)"},
           {"--expect", "FILE", "An inventory of the ports that must be up"},
           compat_option(),
-          {"--token-file", "FILE", "The bearer token that the /api routes then need"},
+          {"--token-file", "FILE",
+           "The token that /api then needs; without one it serves only root and the agent's user"},
           {"--tls-cert-file", "FILE", "Serve HTTPS with this PEM certificate chain"},
           {"--tls-key-file", "FILE", "The certificate's PEM key"},
           {"--barad-output", "FILE", "Append Ascend metrics and alarms under Tencent Cloud's names"}};

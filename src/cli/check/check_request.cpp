@@ -9,6 +9,7 @@
 #include "config/preflight/inventory_file.hpp"
 #include "config/preflight/known_issues_file.hpp"
 #include "probe/client.hpp"
+#include "probe/key_file.hpp"
 
 namespace verbena {
 namespace {

@@ -6,6 +6,7 @@
 #include "cli/read_config.hpp"
 #include "gather/gather.hpp"
 #include "http/addresses.hpp"
+#include "http/messages.hpp"
 #include "http/token.hpp"
 #include "os/files.hpp"
 
@@ -90,7 +91,7 @@ Command fleet_command() {
       {"--port", "PORT", "The agents' port, where a hostlist names none (default 9742)"},
       {"--tls", "", "Use HTTPS for a hostlist"},
       {"--ca-file", "FILE", "Trust these certificates in place of the system's; implies --tls"},
-      {"--token-file", "FILE", "The agents' bearer token"},
+      {"--token-file", "FILE", "The agents' token, which encrypts the exchange and is never sent"},
       {"--config", "FILE", "Take the token, the port and whether to use TLS from the agents' TOML file"},
       {"--timeout", "DURATION", "How long to wait for one agent (default 10s)"},
       {"--parallel", "N", "How many agents to ask at a time (default 64)"}};

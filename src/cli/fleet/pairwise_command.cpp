@@ -13,6 +13,7 @@
 #include "fleet/hostlist.hpp"
 #include "os/files.hpp"
 #include "os/with_port.hpp"
+#include "probe/key_file.hpp"
 #include "probe/pairwise/coordinator.hpp"
 #include "probe/pairwise/rendezvous.hpp"
 #include "store/fleet/links_file.hpp"

@@ -1,11 +1,12 @@
 #include "cli/transfer/transfer_options.hpp"
 
 #include "base/units.hpp"
+#include "probe/key_file.hpp"
 
 namespace verbena {
 
 std::vector<Option> connection_option_list() {
-  return {{"--key-file", "FILE", "The key that both ends share: any file of 16 bytes or more"},
+  return {{"--key-file", "FILE", "The key that both ends share: a private file of 16 bytes or more"},
           {"--transport",
            "NAME",
            "auto goes on over TCP where RDMA fails; verbs forbids that",

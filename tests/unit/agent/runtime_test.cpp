@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "agent/notify/delivery_worker.hpp"
 #include "agent/routes.hpp"
@@ -52,7 +53,7 @@ struct Journals : testing::Test {
 
 TEST_F(Journals, EachReceiverReadsAtItsOwnPaceAndLosesOnlyItsOwnBacklog) {
   queue->set_receivers({"quick", "slow"}, 2);
-  for (const char* device : {"a", "b", "c"}) {
+  for (const char* device : {"a", "b", "c"}) {  // one alarm, whose device is renamed
     record(device);
     EXPECT_EQ(take("quick"), device);
   }
@@ -70,29 +71,47 @@ TEST_F(Journals, ACorrectedUrlTakesOverTheBacklog) {
   EXPECT_EQ(take("right"), "a");
 }
 
-unsigned routed_status(const std::string& path, const std::string& token, std::string_view authorization,
-                       bool on_loopback, Duration age = 0s) {
+HttpCaller local_caller(uid_t user, std::string_view authorization = "") {
+  return {authorization, true, [user] { return Result<uid_t>(user); }};
+}
+
+HttpCaller remote_caller(bool has_tls, std::string_view authorization = "") {
+  return {authorization, has_tls, [] { return Result<uid_t>(fail(Cause::denied, "remote")); }};
+}
+
+unsigned routed_status(const std::string& path, const HttpAccess& access, const HttpCaller& caller,
+                       Duration age = 0s) {
   const auto published = std::make_shared<Published>(
-      Published{std::make_shared<ServedSettings>(ServedSettings{.access = {token}, .stale_after = 40s}),
+      Published{std::make_shared<ServedSettings>(ServedSettings{.access = access, .stale_after = 40s}),
                 std::make_shared<Snapshot>()});
-  HttpOutcome outcome = route_request(published, {path}, authorization, on_loopback, MonoTime(age));
+  SealedGate gate;
+  HttpOutcome outcome = route_request(published, {path}, caller, gate, MonoTime(age));
   return outcome.index() == 0 ? std::get<0>(outcome).status : std::get<1>(outcome)().status;
 }
 
-TEST(Routes, TheApiNeedsLoopbackOrTheToken) {
-  EXPECT_EQ(routed_status("/api/snapshot", "", "", true), 200U);
-  EXPECT_EQ(routed_status("/api/snapshot", "", "Bearer ", false), 403U);
-  EXPECT_EQ(routed_status("/api/snapshot", "t", "", true), 401U);
-  EXPECT_EQ(routed_status("/api/snapshot", "t", "Bearer ", false), 401U);
-  EXPECT_EQ(routed_status("/api/snapshot", "t", "Basic t", false), 401U);
-  EXPECT_EQ(routed_status("/api/snapshot", "t", "bearer t", false), 200U);
-  EXPECT_EQ(routed_status("/metrics", "t", "", false), 200U);
+TEST(Routes, WithoutATokenTheApiIsForRootAndTheAgentsUser) {
+  EXPECT_EQ(routed_status("/api/snapshot", {}, local_caller(0)), 200U);
+  EXPECT_EQ(routed_status("/api/snapshot", {}, local_caller(geteuid())), 200U);
+  EXPECT_EQ(routed_status("/api/snapshot", {}, local_caller(geteuid() + 1, "Bearer ")), 403U);
+  EXPECT_EQ(routed_status("/api/snapshot", {}, remote_caller(true)), 403U);
+  EXPECT_EQ(routed_status("/api/handshake", {}, remote_caller(false)), 403U);
+  EXPECT_EQ(routed_status("/api/sealed", {}, remote_caller(false)), 403U);
+}
+
+TEST(Routes, ATokenIsNeededByAllAndTakenOnlyInPrivate) {
+  EXPECT_EQ(routed_status("/api/snapshot", {"t"}, local_caller(0)), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", {"t"}, remote_caller(true, "Bearer ")), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", {"t"}, remote_caller(true, "Basic t")), 401U);
+  EXPECT_EQ(routed_status("/api/snapshot", {"t"}, remote_caller(true, "bearer t")), 200U);
+  EXPECT_EQ(routed_status("/api/snapshot", {"t"}, remote_caller(false, "bearer t")), 403U);
+  EXPECT_EQ(routed_status("/metrics", {"t", true}, remote_caller(false, "bearer t")), 403U);
+  EXPECT_EQ(routed_status("/metrics", {"t"}, remote_caller(false)), 200U);
 }
 
 TEST(Routes, AStalledAgentServesNoOldMetrics) {
   for (const char* path : {"/healthz", "/metrics"}) {
-    EXPECT_EQ(routed_status(path, "", "", true, 40s), 200U);
-    EXPECT_EQ(routed_status(path, "", "", true, 41s), 503U);
+    EXPECT_EQ(routed_status(path, {}, remote_caller(false), 40s), 200U);
+    EXPECT_EQ(routed_status(path, {}, remote_caller(false), 41s), 503U);
   }
 }
 
