@@ -1,8 +1,11 @@
 #include "store/alarm_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 
@@ -98,6 +101,7 @@ struct Schema<AlarmState> {
     field("last_sequence", x.last_sequence);
     field("queue", x.queue);
     field("delivered", x.delivered);
+    field("salt", x.salt);
   }
 };
 
@@ -135,6 +139,19 @@ AlarmState load_alarm_state(const std::string& path, const Log& log) {
   log(fmt::format("alarms start afresh, since {} cannot be used: {}{}", path, state.error().text(),
                   kept ? "; it is kept as " + aside : ""));
   return {};
+}
+
+std::uint64_t sequence_mark(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || status.st_mtim.tv_sec < 0) return 0;
+  return static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1000;
+}
+
+void set_sequence_mark(const std::string& path, std::uint64_t sequence) {
+  if (sequence <= sequence_mark(path)) return;
+  // Some file systems keep whole seconds only.
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {static_cast<time_t>(sequence / 1000 + 1), 0}}};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
 
 }  // namespace verbena

@@ -5,11 +5,13 @@ import shutil
 import signal
 import socket
 import ssl
+import time
 
 import pytest
 
 from support import REPO, sysfs
 from support.agent import Agent, Webhook
+from support.secret import write_secret
 from support.sysfs import port_path, write_tree
 from support.tls import make_certificate
 from support.waiting import free_port, wait_until
@@ -174,11 +176,28 @@ def test_the_queue_is_bounded_and_one_bad_receiver_holds_up_no_other(verbena, sp
         assert agent.process.stop() == 0
 
 
+@pytest.mark.parametrize("clock_was_ahead", [False, True])
+def test_no_number_is_used_twice_over_restarts_on_a_full_disk(verbena, spawn, root, webhook, tmp_path, clock_was_ahead):
+    last = int(time.time() + (86400 if clock_was_ahead else -86400)) * 1000
+    (tmp_path / "alarms.json").write_text(json.dumps({"format": 1, "last_sequence": last}))
+    options = ("--root", root, "--state-dir", tmp_path, "--webhook", webhook.url)
+    for count in (2, 4, 6):
+        # A limit on file size fails each write, as a full disk does. The pipe keeps it from the log.
+        full = ("bash", "-c", 'exec prlimit --fsize=0 "$@" 2> >(cat)', "bash")
+        agent = Agent(lambda *command: spawn(*full, *command), verbena, *options, config="[history]\nenabled = false\n")
+        bounce(agent, root, "mlx5_0")
+        webhook.wait_for(count)
+        assert agent.wait_for_samples().value("verbena_alarm_state_write_failures_total") > 0
+        agent.process.stop()
+    numbers = [last] + [event["sequence"] for event in webhook.accepted]
+    assert numbers == sorted(set(numbers))
+
+
 def test_a_receiver_gets_the_token_only_over_verified_tls(verbena, spawn, root, tmp_path):
     certificate, key = make_certificate(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    (tmp_path / "token").write_text("s3cret\r\n")
+    write_secret(tmp_path / "token", "s3cret\r\n")
     with Webhook(tls=tls) as webhook:
         config = f'[notify]\nwebhook = "{webhook.url}"\nwebhook_token_file = "{tmp_path}/token"\n'
         agent = Agent(spawn, verbena, "--root", root, config=config)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/notify/anonymous.hpp"
+#include "agent/notify/overflow.hpp"
 #include "os/files.hpp"
 
 namespace verbena {
@@ -19,12 +21,14 @@ constexpr Duration kFailedSaveDelay = std::chrono::seconds(5);
 
 std::shared_ptr<DeliveryQueue> DeliveryQueue::open(const std::string& path, Log log) {
   std::shared_ptr<DeliveryQueue> queue(new DeliveryQueue(path, std::move(log)));
+  const std::uint64_t mark = sequence_mark(path);
   if (!path.empty()) queue->state_ = load_alarm_state(path, queue->log_);
-  // Starting from the time keeps numbers rising for a receiver even when the state was lost.
-  if (queue->state_.last_sequence == 0) {
-    queue->state_.last_sequence = static_cast<std::uint64_t>(
-        std::chrono::duration_cast<std::chrono::milliseconds>(wall_now().time_since_epoch()).count());
-  }
+  if (queue->state_.salt.empty()) queue->state_.salt = random_salt();
+  // The last run may have sent more than it could save. The time covers a state that was lost, and the mark a
+  // clock that was set back.
+  const auto now = std::chrono::duration_cast<std::chrono::milliseconds>(wall_now().time_since_epoch());
+  queue->state_.last_sequence =
+      std::max({queue->state_.last_sequence, mark, static_cast<std::uint64_t>(now.count())});
   queue->released_ = queue->state_.last_sequence;
   if (!path.empty()) queue->saver_ = Worker([queue] { queue->keep_saving(); });
   return queue;
@@ -33,6 +37,11 @@ std::shared_ptr<DeliveryQueue> DeliveryQueue::open(const std::string& path, Log 
 AlarmMemory DeliveryQueue::memory() const {
   const std::scoped_lock lock(mutex_);
   return state_.memory;
+}
+
+std::string DeliveryQueue::salt() const {
+  const std::scoped_lock lock(mutex_);
+  return state_.salt;
 }
 
 void DeliveryQueue::set_receivers(const std::vector<std::string>& ids, std::size_t max_queued) {
@@ -66,7 +75,8 @@ void DeliveryQueue::record(const AlarmMemory& memory, const std::vector<AlarmEve
   }
   released_ = state_.last_sequence;
   lock.unlock();
-  if (dropped > 0) log_(fmt::format("the notification queue is full; the {} oldest were dropped", dropped));
+  if (dropped > 0)
+    log_(fmt::format("the notification queue is full; out-of-date events dropped: {}", dropped));
 }
 
 void DeliveryQueue::close(MonoTime deadline) {
@@ -121,17 +131,16 @@ std::uint64_t DeliveryQueue::write_failures() const {
   return write_failures_;
 }
 
-// The oldest go, so that a receiver that comes back ends on the present state.
 std::size_t DeliveryQueue::drop_overflow() {
-  if (state_.queue.size() <= max_queued_) return 0;
-  const std::size_t excess = state_.queue.size() - max_queued_;
-  const auto kept = state_.queue.begin() + static_cast<std::ptrdiff_t>(excess);
-  for (const auto& [receiver, taken] : state_.delivered) {
-    dropped_[receiver] += static_cast<std::uint64_t>(
-        kept - std::ranges::upper_bound(state_.queue.begin(), kept, taken, {}, &QueuedEvent::sequence));
-  }
-  state_.queue.erase(state_.queue.begin(), kept);
-  return excess;
+  std::uint64_t furthest_taken = 0;
+  for (const auto& [receiver, taken] : state_.delivered) furthest_taken = std::max(furthest_taken, taken);
+  const std::vector<std::uint64_t> overflow = overflow_of(state_.queue, max_queued_, furthest_taken);
+  for (const auto& [receiver, taken] : state_.delivered)
+    dropped_[receiver] +=
+        static_cast<std::uint64_t>(overflow.end() - std::ranges::upper_bound(overflow, taken));
+  return std::erase_if(state_.queue, [&overflow](const QueuedEvent& queued) {
+    return std::ranges::binary_search(overflow, queued.sequence);
+  });
 }
 
 void DeliveryQueue::prune() {
@@ -162,11 +171,13 @@ void DeliveryQueue::keep_saving() {
 void DeliveryQueue::save(std::unique_lock<std::mutex>& lock) {
   const std::string bytes = encode_alarm_state(state_);
   const std::uint64_t version = version_;
+  const std::uint64_t sequence = state_.last_sequence;
   const bool was_failing = failing_;
   unsaved_ = false;
   urgent_ = false;
   lock.unlock();
   const Result<> written = write_file_atomically(path_, bytes, 0600);
+  if (!written) set_sequence_mark(path_, sequence);
   if (!written && !was_failing) log_("alarms are kept in memory only for now: " + written.error().text());
   if (written && was_failing) log_("alarms are saved again");
   lock.lock();

@@ -26,6 +26,7 @@ class DeliveryQueue {
   static std::shared_ptr<DeliveryQueue> open(const std::string& path, Log log);
 
   AlarmMemory memory() const;
+  std::string salt() const;
   // A new receiver takes over what no old one has taken, so that correcting a URL loses nothing.
   void set_receivers(const std::vector<std::string>& ids, std::size_t max_queued);
   // Returns once the events are on disk, or the disk has failed or is slow. Only then can they be taken.

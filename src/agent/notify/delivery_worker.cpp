@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/notify/anonymous.hpp"
 #include "agent/notify/payloads.hpp"
 #include "http/addresses.hpp"
 
@@ -71,13 +72,18 @@ void DeliveryWorker::run() {
   }
 }
 
+Alarm DeliveryWorker::as_told_to(const PostTarget& target, const Alarm& alarm) const {
+  return is_private_url(target.url) ? alarm : anonymous(alarm, queue_->salt());
+}
+
 DeliveryWorker::Outcome DeliveryWorker::send_next(const PostTarget& target) {
   const std::optional<QueuedEvent> queued = queue_->next(receiver_.id);
   if (!queued) return Outcome::idle;
-  const Result<long> status =
-      post_json(target, receiver_.kind == Receiver::Kind::webhook
-                            ? webhook_body(*queued)
-                            : alertmanager_body({queued->event}, queued->node, wall_now()));
+  QueuedEvent told = *queued;
+  told.event.alarm = as_told_to(target, told.event.alarm);
+  const Result<long> status = post_json(target, receiver_.kind == Receiver::Kind::webhook
+                                                    ? webhook_body(told)
+                                                    : alertmanager_body({told.event}, told.node, wall_now()));
   const Outcome outcome = account(target, status);
   refusals_in_a_row_ = refuses_content(status) ? refusals_in_a_row_ + 1 : 0;
   if (outcome == Outcome::sent) {
@@ -103,7 +109,8 @@ DeliveryWorker::Outcome DeliveryWorker::renew_alerts(const PostTarget& target) {
   if (!firing) next_renewal_ = now + retry_delay(1);
   if (!firing || firing->alarms.empty()) return Outcome::idle;
   std::vector<AlarmEvent> events;
-  for (const Alarm& alarm : firing->alarms) events.push_back({AlarmChange::repeated, wall_now(), alarm});
+  for (const Alarm& alarm : firing->alarms)
+    events.push_back({AlarmChange::repeated, wall_now(), as_told_to(target, alarm)});
   const Outcome outcome =
       account(target, post_json(target, alertmanager_body(events, firing->node, wall_now())));
   if (outcome == Outcome::failed) next_renewal_ = now;

@@ -49,6 +49,7 @@ class DeliveryWorker {
         log_(std::move(log)),
         target_(std::move(target)) {}
   void run();
+  Alarm as_told_to(const PostTarget& target, const Alarm& alarm) const;
   Outcome send_next(const PostTarget& target);
   Outcome renew_alerts(const PostTarget& target);
   Outcome account(const PostTarget& target, const Result<long>& status);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/notify/payloads.hpp"
+#include "http/addresses.hpp"
 #include "http/token.hpp"
 #include "os/files.hpp"
 #include "render/metrics/writer.hpp"
@@ -45,6 +46,10 @@ Result<> check_notify_files(const NotifyConfig& config) {
   for (const std::string& path : {config.webhook_token_file, config.alertmanager_token_file}) {
     if (!path.empty()) VERBENA_TRY(read_token_file(path));
   }
+  for (const std::string& url : config.webhooks)
+    VERBENA_TRY(check_credentials_stay_private(url, !config.webhook_token_file.empty()));
+  for (const std::string& url : config.alertmanagers)
+    VERBENA_TRY(check_credentials_stay_private(url, !config.alertmanager_token_file.empty()));
   if (!config.ca_file.empty()) VERBENA_TRY(read_input_file(config.ca_file, 16 * kMiB));
   return {};
 }

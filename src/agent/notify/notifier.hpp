@@ -30,7 +30,7 @@ class Notifier {
   std::vector<std::shared_ptr<DeliveryWorker>> workers_;
 };
 
-// Fails if a file that the settings name cannot be used.
+// Fails if a file that the settings name cannot be used, or a secret would be sent in the clear.
 Result<> check_notify_files(const NotifyConfig& config);
 
 }  // namespace verbena
