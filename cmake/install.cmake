@@ -61,10 +61,10 @@ function(verbena_install_library name)
 endfunction()
 
 verbena_install_library(transfer LAYERS transfer os base
-                        REQUIRES fmt libibverbs librdmacm libmnl libxxhash libsodium
+                        REQUIRES fmt libutf8proc libibverbs librdmacm libmnl libxxhash libsodium
                         DESCRIPTION "Transfers over RDMA that survive the exhaustion of its resources")
 verbena_install_library(node LAYERS node collect faults derive model os base
-                        REQUIRES fmt libibverbs librdmacm libmnl
+                        REQUIRES fmt libutf8proc libibverbs librdmacm libmnl
                         DESCRIPTION "The state, traffic and resource owners of a node's RDMA devices")
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/verbena)

@@ -19,7 +19,7 @@ endfunction()
 
 verbena_layer(base)
 target_link_libraries(verbena_base PUBLIC fmt::fmt Threads::Threads $<BUILD_INTERFACE:tl::expected>
-                                   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+                                   PRIVATE PkgConfig::libutf8proc $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(verbena_base PRIVATE VERBENA_VERSION="${PROJECT_VERSION}")
 verbena_layer(model USES base)
 verbena_layer(os USES base LINKS PkgConfig::libibverbs PkgConfig::librdmacm PkgConfig::libmnl)

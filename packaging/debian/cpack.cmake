@@ -30,6 +30,6 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
     "Headers and static libraries of verbena::transfer and verbena::node, with a
 CMake package and pkg-config files.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
-    "libfmt-dev, libibverbs-dev, libmnl-dev, librdmacm-dev, libsodium-dev, libxxhash-dev, pkgconf")
+    "libfmt-dev, libibverbs-dev, libmnl-dev, librdmacm-dev, libsodium-dev, libutf8proc-dev, libxxhash-dev, pkgconf")
 
 include(CPack)

@@ -57,17 +57,6 @@ std::string plain_key(std::string_view key) {
 
 }  // namespace
 
-const Node* Node::find(std::string_view name) const {
-  if (kind != Kind::object) return nullptr;
-  const auto found = std::ranges::find(items, name, &Node::key);
-  return found == items.end() ? nullptr : &*found;
-}
-
-Failure Node::reject(std::string_view message) const {
-  return invalid(
-      fmt::format("line {}: {}{}{}", line, printable(key.substr(0, 60)), key.empty() ? "" : ": ", message));
-}
-
 Result<> convert(const Node& node, std::string& out) {
   if (!is_scalar(node)) return expected_other(node, "text");
   out = node.text;
@@ -101,7 +90,7 @@ Result<> convert(const Node& node, Duration& out) {
 
 Result<> convert(const Node& node, std::vector<std::string>& out) {
   if (is_scalar(node)) {
-    out = {node.text};
+    out = {std::string(node.text)};
     return {};
   }
   if (node.kind != Node::Kind::array) return expected_other(node, "a list");
@@ -127,13 +116,13 @@ bool Fields::read_size(std::string_view name, std::uint64_t& bytes) {
   return node != nullptr && check(store_parsed(*node, parse_size(node->text), bytes));
 }
 
-const std::vector<Node>& Fields::list(std::string_view name) {
-  static const std::vector<Node> none;
+const NodeItems& Fields::list(std::string_view name) {
+  static const Node none;
   const Node* node = take(name);
-  if (node == nullptr) return none;
+  if (node == nullptr) return none.items;
   if (node->kind == Node::Kind::array) return node->items;
   check(expected_other(*node, "a list"));
-  return none;
+  return none.items;
 }
 
 void Fields::missing(std::string_view name) { check(object_.reject(fmt::format("'{}' is missing", name))); }

@@ -6,26 +6,11 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/node.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
 
 namespace verbena {
-
-// A parsed JSON or TOML value that remembers its line.
-struct Node {
-  enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
-
-  Kind kind = Kind::null;
-  std::uint32_t line = 0;
-  std::string key;          // its name in the enclosing object
-  std::string text;         // of a string, number or boolean; a TOML date is a string
-  std::vector<Node> items;  // of an array, or an object's members in the file's order
-
-  // The member with exactly that name, or null.
-  const Node* find(std::string_view name) const;
-  // "line 3: KEY: MESSAGE", as invalid input.
-  Failure reject(std::string_view message) const;
-};
 
 struct DocumentLimits {
   std::uint64_t bytes = 16 * kMiB;
@@ -34,7 +19,7 @@ struct DocumentLimits {
 };
 
 // Takes a BOM, UTF-16, any newlines and comments. An error names the line and the cause.
-Result<Node> parse_json(std::string_view bytes, const DocumentLimits& limits = {});
+Result<Document> parse_json(std::string_view bytes, const DocumentLimits& limits = {});
 
 // Converts a value as people write it: a number may stand for a string, and "25" or "Yes" for 25 or true.
 Result<> convert(const Node& node, std::string& out);
@@ -74,7 +59,7 @@ class Fields {
   }
   bool read_size(std::string_view name, std::uint64_t& bytes);  // 8, "64KiB"
   // The items of a list; none when the member is absent.
-  const std::vector<Node>& list(std::string_view name);
+  const NodeItems& list(std::string_view name);
 
   void missing(std::string_view name);
   // Keeps the error of a nested reader.

@@ -17,6 +17,8 @@ std::string to_lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::vector<std::string_view> split_words(std::string_view text);
 std::vector<std::string_view> split_lines(std::string_view text);
+// Takes from `text` what is before the next separator, and the separator. For text that may be large.
+std::string_view take_until(std::string_view& text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 // The whole text, apart from white space around it, must be the number. Base 16 allows "0x".
@@ -45,5 +47,7 @@ std::size_t display_width(std::string_view text);
 
 // A text file as an editor saved it, as UTF-8 with LF: takes a BOM, UTF-16, CRLF and CR.
 Result<std::string> decode_text_file(std::string_view bytes);
+// Whether decode_text_file would leave it as it is.
+bool is_plain_text(std::string_view bytes);
 
 }  // namespace verbena

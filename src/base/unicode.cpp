@@ -1,7 +1,9 @@
 // The part of text.hpp that knows about encodings.
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -10,41 +12,43 @@ namespace {
 
 unsigned byte_at(std::string_view text, std::size_t index) { return static_cast<unsigned char>(text[index]); }
 
-char32_t code_point(std::string_view character) {
-  if (character.size() == 1) return byte_at(character, 0);
-  char32_t code = byte_at(character, 0) & (0x7FU >> character.size());
-  for (std::size_t i = 1; i < character.size(); ++i) code = code << 6U | (byte_at(character, i) & 0x3FU);
-  return code;
+using CodePoint = utf8proc_int32_t;
+
+// The length of the character at the start of `text`, or 0 if there is none.
+std::size_t decode_utf8(std::string_view text, CodePoint& code) {
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return length < 0 ? 0 : static_cast<std::size_t>(length);
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  const unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((tail == 0 ? 0 : 0xFF80U >> tail) | code >> (6 * tail));
-  for (unsigned i = tail; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 0x3FU));
+void append_utf8(std::string& text, CodePoint code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
 }
 
-bool steers_terminal(char32_t code) {
-  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-         (code >= 0x2066 && code <= 0x2069);
+// Controls, the separators of lines and paragraphs, and what embeds, overrides or isolates a direction.
+bool steers_terminal(CodePoint code) {
+  constexpr std::array kCategories{UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_ZL, UTF8PROC_CATEGORY_ZP};
+  constexpr std::array kDirections{UTF8PROC_BIDI_CLASS_LRE, UTF8PROC_BIDI_CLASS_RLE, UTF8PROC_BIDI_CLASS_LRO,
+                                   UTF8PROC_BIDI_CLASS_RLO, UTF8PROC_BIDI_CLASS_PDF, UTF8PROC_BIDI_CLASS_LRI,
+                                   UTF8PROC_BIDI_CLASS_RLI, UTF8PROC_BIDI_CLASS_FSI, UTF8PROC_BIDI_CLASS_PDI};
+  const utf8proc_property_t* property = utf8proc_get_property(code);
+  return std::ranges::count(kCategories, property->category) > 0 ||
+         std::ranges::count(kDirections, property->bidi_class) > 0;
 }
 
-// wcwidth would need a UTF-8 locale, which a library may not set.
-std::size_t columns_of(char32_t code) {
-  if ((code >= 0x300 && code <= 0x36F) || (code >= 0x200B && code <= 0x200F)) return 0;
-  const bool wide = (code >= 0x1100 && code <= 0x115F) || (code >= 0x2E80 && code <= 0xA4CF) ||
-                    (code >= 0xAC00 && code <= 0xD7A3) || (code >= 0xF900 && code <= 0xFAFF) ||
-                    (code >= 0xFF00 && code <= 0xFF60) || (code >= 0x1F300 && code <= 0x1FAFF) ||
-                    (code >= 0x20000 && code <= 0x3FFFD);
-  return wide ? 2 : 1;
+bool is_printable_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
-// Calls visit(bytes, valid) for each character, and for each byte that is part of none.
+// Calls visit(bytes, code) for each character, and with no code for each byte that is part of none.
 template <class Visit>
 void each_character(std::string_view text, const Visit& visit) {
   while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
+    CodePoint code = 0;
+    const std::size_t length = decode_utf8(text, code);
     const std::string_view bytes = text.substr(0, std::max<std::size_t>(length, 1));
-    visit(bytes, length > 0);
+    visit(bytes, length > 0 ? std::optional(code) : std::nullopt);
     text.remove_prefix(bytes.size());
   }
 }
@@ -61,7 +65,7 @@ Result<std::string> from_utf16(std::string_view bytes, bool little_endian) {
       i += 2;
       code = 0x10000 + ((code & 0x3FFU) << 10U | (unit_at(i) & 0x3FFU));
     }
-    append_utf8(text, code);
+    append_utf8(text, static_cast<CodePoint>(code));
   }
   return text;
 }
@@ -80,35 +84,32 @@ std::string with_unix_newlines(std::string_view bytes) {
 }  // namespace
 
 std::size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const unsigned lead = byte_at(text, 0);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xC2 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : lead < 0xF5 ? 4 : 0;
-  if (length == 0 || text.size() < length) return 0;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte_at(text, i) & 0xC0U) != 0x80) return 0;
-  }
-  const char32_t code = code_point(text.substr(0, length));
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || (code >= 0xD800 && code <= 0xDFFF) || code > 0x10FFFF ? 0 : length;
+  CodePoint code = 0;
+  return decode_utf8(text, code);
 }
 
 bool is_utf8(std::string_view text) {
+  if (is_printable_ascii(text)) return true;
   bool all_valid = true;
-  each_character(text, [&](std::string_view, bool valid) { all_valid = all_valid && valid; });
+  each_character(text,
+                 [&](std::string_view, std::optional<CodePoint> code) { all_valid = all_valid && code; });
   return all_valid;
 }
 
 std::string valid_utf8(std::string_view text) {
+  if (is_printable_ascii(text)) return std::string(text);
   std::string result;
-  each_character(text, [&](std::string_view bytes, bool valid) { result += valid ? bytes : "\xEF\xBF\xBD"; });
+  each_character(text, [&](std::string_view bytes, std::optional<CodePoint> code) {
+    result += code ? bytes : "\xEF\xBF\xBD";
+  });
   return result;
 }
 
 std::string printable(std::string_view text) {
+  if (is_printable_ascii(text)) return std::string(text);
   std::string result;
-  each_character(text, [&](std::string_view bytes, bool valid) {
-    if (valid && !steers_terminal(code_point(bytes))) {
+  each_character(text, [&](std::string_view bytes, std::optional<CodePoint> code) {
+    if (code && !steers_terminal(*code)) {
       result += bytes;
     } else {
       for (const char c : bytes) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
@@ -123,10 +124,16 @@ std::string quoted_text(std::string_view text) {
 }
 
 std::size_t display_width(std::string_view text) {
+  if (is_printable_ascii(text)) return text.size();
   std::size_t width = 0;
-  each_character(
-      text, [&](std::string_view bytes, bool valid) { width += valid ? columns_of(code_point(bytes)) : 1; });
+  each_character(text, [&](std::string_view, std::optional<CodePoint> code) {
+    width += code ? static_cast<std::size_t>(utf8proc_charwidth(*code)) : 1;
+  });
   return width;
+}
+
+bool is_plain_text(std::string_view bytes) {
+  return (bytes.empty() || byte_at(bytes, 0) < 0xEF) && bytes.find('\r') == std::string_view::npos;
 }
 
 Result<std::string> decode_text_file(std::string_view bytes) {

@@ -7,6 +7,7 @@
 #include "cli/help.hpp"
 #include "cli/output.hpp"
 #include "cli/parser.hpp"
+#include "os/address_space.hpp"
 
 namespace verbena {
 namespace {
@@ -73,11 +74,15 @@ Result<int> run(Words words) {
 int main(int argc, char** argv) {
   using namespace verbena;
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  fit_threads_to_address_limit();
   try {
     const Result<int> status = run({argv + 1, argv + argc});
     if (status) exit_program(*status);
     print_message(status.error().text());
     exit_program(status.error().cause == Cause::invalid_input ? kExitUsage : kExitFailed);
+  } catch (const std::bad_alloc&) {
+    print_message("out of memory");
+    exit_program(kExitFailed);
   } catch (const std::exception& error) {
     print_message(error.what());
     exit_program(kExitFailed);

@@ -100,7 +100,7 @@ Result<> read_notify_table(const Node& table, const std::string& folder, NotifyC
 
 // A NUL would end a path or a URL early, where the C library reads it.
 Result<> refuse_nul(const Node& node) {
-  if (node.text.find('\0') != std::string::npos) return node.reject("holds a NUL character");
+  if (node.text.view().find('\0') != std::string::npos) return node.reject("holds a NUL character");
   for (const Node& item : node.items) VERBENA_TRY(refuse_nul(item));
   return {};
 }
@@ -108,7 +108,7 @@ Result<> refuse_nul(const Node& node) {
 }  // namespace
 
 Result<Config> parse_config(std::string_view bytes, const std::string& folder) {
-  VERBENA_ASSIGN(const Node root, parse_toml(bytes));
+  VERBENA_ASSIGN(const Document root, parse_toml(bytes));
   VERBENA_TRY(refuse_nul(root));
   Config config;
   Fields fields(root);

@@ -35,13 +35,6 @@ Result<> parse_workload(const Node& object, Workload& workload) {
   return status ? status : fail(status.error().within("workload " + quoted_text(workload.name)));
 }
 
-Result<> parse_core(const Node& item, CpuSet& core) {
-  const Node wrapper{.kind = Node::Kind::object, .line = item.line, .items = {item}};
-  Fields fields(wrapper);
-  read_cpus(fields, item.key, core);
-  return fields.finish();
-}
-
 template <class T, class Parse>
 void read_placement_list(Fields& fields, std::string_view name, std::size_t most, std::vector<T>& out,
                          const Parse& parse) {
@@ -81,7 +74,7 @@ Result<> parse_machine(const Node& document, Machine& machine) {
                         return parse_workload(item, workload);
                       });
   if (CpuSet busy; read_cpus(fields, "busy_cpus", busy)) machine.busy_cpus = busy;
-  read_placement_list(fields, "cores", CpuSet::kMostCpus, machine.cores, parse_core);
+  read_placement_list(fields, "cores", CpuSet::kMostCpus, machine.cores, convert_cpus);
   return fields.finish();
 }
 
@@ -100,7 +93,7 @@ void write_placed_workload(JsonWriter& json, const Workload& workload) {
 }  // namespace
 
 Result<Machine> parse_placement_file(std::string_view bytes, const CpuPolicy& defaults) {
-  VERBENA_ASSIGN(const Node document, parse_json(bytes, kPlacementLimits));
+  VERBENA_ASSIGN(const Document document, parse_json(bytes, kPlacementLimits));
   Machine machine{.policy = defaults};
   VERBENA_TRY(parse_machine(document, machine));
   std::ranges::stable_sort(machine.nodes, {}, &MachineNode::id);

@@ -6,9 +6,9 @@
 
 namespace verbena {
 
-inline constexpr DocumentLimits kTomlLimits{.bytes = kMiB, .depth = 32};
+inline constexpr DocumentLimits kTomlLimits{.bytes = kMiB, .depth = 32, .values = 150'000};
 
 // Takes a BOM, UTF-16 and any newlines. An error names the line and the cause.
-Result<Node> parse_toml(std::string_view bytes);
+Result<Document> parse_toml(std::string_view bytes);
 
 }  // namespace verbena

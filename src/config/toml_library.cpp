@@ -15,67 +15,79 @@ Failure too_deep(std::size_t line) {
   return invalid(fmt::format("line {}: nested more than {} deep", line, kTomlLimits.depth));
 }
 
-// toml++ limits the nesting of values but not of dotted keys, and recurses over both.
-Result<> check_dotted_keys(std::string_view text) {
+// At least as many as the text has. toml++ takes up to 300 bytes for each. It limits the nesting of values
+// but not of dotted keys, and recurses over both.
+Result<std::size_t> most_toml_values(std::string_view text) {
   constexpr std::ptrdiff_t kMostDots = 256;
-  std::size_t number = 0;
-  for (const std::string_view line : split_lines(text)) {
-    ++number;
-    if (!trim(line).starts_with('#') && std::ranges::count(line, '.') > kMostDots) {
+  const auto precedes_value = [](char c) { return c == '=' || c == ',' || c == '[' || c == '.'; };
+  std::size_t values = 1;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = take_until(text, '\n');
+    const bool may_end_string =
+        line.find(R"(""")") != std::string_view::npos || line.find("'''") != std::string_view::npos;
+    if (trim(line).starts_with('#') && !may_end_string) continue;
+    if (std::ranges::count(line, '.') > kMostDots) {
       return invalid(fmt::format("line {}: more than {} dots on one line", number, kMostDots));
     }
+    values += static_cast<std::size_t>(std::ranges::count_if(line, precedes_value));
+    if (values > kTomlLimits.values)
+      return invalid(
+          fmt::format("line {}: more than {} values, commas and dots", number, kTomlLimits.values));
   }
-  return {};
+  return values;
 }
 
-void copy_scalar(const toml::node& source, Node& node) {
-  node.kind = source.is_number()    ? Node::Kind::number
-              : source.is_boolean() ? Node::Kind::boolean
-                                    : Node::Kind::string;
-  if (const auto* text = source.as_string()) {
-    node.text = text->get();
-  } else if (const auto* integer = source.as_integer()) {
-    node.text = std::to_string(integer->get());
-  } else if (const auto* real = source.as_floating_point()) {
-    node.text = fmt::format("{}", real->get());
-  } else {
-    std::ostringstream stream;
-    stream << toml::node_view(source);
-    node.text = stream.str();
-  }
+std::string scalar_text(const toml::node& source) {
+  if (const auto* text = source.as_string()) return text->get();
+  if (const auto* integer = source.as_integer()) return std::to_string(integer->get());
+  if (const auto* real = source.as_floating_point()) return fmt::format("{}", real->get());
+  std::ostringstream stream;
+  stream << toml::node_view(source);
+  return stream.str();
 }
 
-Result<> copy_node(const toml::node& source, std::size_t depth, Node& node) {
-  node.line = std::max<std::uint32_t>(source.source().begin.line, 1);
-  if (depth > kTomlLimits.depth) return too_deep(node.line);
+std::uint32_t line_of(const toml::node& source) {
+  return std::max<std::uint32_t>(source.source().begin.line, 1);
+}
+
+Result<> copy_node(const toml::node& source, DocumentBuilder& builder) {
+  if (builder.depth() > kTomlLimits.depth) return too_deep(line_of(source));
   if (const auto* table = source.as_table()) {
-    node.kind = Node::Kind::object;
-    for (const auto& [key, member] : *table) {
-      node.items.push_back({.key = std::string(key.str())});
-      VERBENA_TRY(copy_node(member, depth + 1, node.items.back()));
+    std::vector<std::pair<std::string_view, const toml::node*>> members;
+    for (const auto& [key, member] : *table) members.emplace_back(key.str(), &member);
+    std::ranges::stable_sort(members, {}, [](const auto& member) { return line_of(*member.second); });
+    builder.add(Node::Kind::object, line_of(source));
+    for (const auto& [key, member] : members) {
+      builder.key(key);
+      VERBENA_TRY(copy_node(*member, builder));
     }
-    std::ranges::stable_sort(node.items, {}, &Node::line);
+    builder.close();
   } else if (const auto* array = source.as_array()) {
-    node.kind = Node::Kind::array;
-    for (const auto& item : *array) VERBENA_TRY(copy_node(item, depth + 1, node.items.emplace_back()));
+    builder.add(Node::Kind::array, line_of(source));
+    for (const auto& item : *array) VERBENA_TRY(copy_node(item, builder));
+    builder.close();
   } else {
-    copy_scalar(source, node);
+    const Node::Kind kind = source.is_number()    ? Node::Kind::number
+                            : source.is_boolean() ? Node::Kind::boolean
+                                                  : Node::Kind::string;
+    builder.add(kind, line_of(source), scalar_text(source));
   }
   return {};
 }
 
 }  // namespace
 
-Result<Node> parse_toml(std::string_view bytes) {
+Result<Document> parse_toml(std::string_view bytes) {
   if (bytes.size() > kTomlLimits.bytes) {
     return invalid("larger than the limit of " + format_bytes(kTomlLimits.bytes));
   }
   VERBENA_ASSIGN(const std::string text, decode_text_file(bytes));
-  VERBENA_TRY(check_dotted_keys(text));
+  VERBENA_ASSIGN(const std::size_t values, most_toml_values(text));
   try {
-    Node root;
-    VERBENA_TRY(copy_node(toml::parse(text), 0, root));
-    return root;
+    constexpr std::size_t kMostGrowth = 32;  // a number is written out in full: 1e15
+    DocumentBuilder builder(values, text.size() + values * kMostGrowth);
+    VERBENA_TRY(copy_node(toml::parse(text), builder));
+    return builder.finish();
   } catch (const toml::parse_error& error) {
     return invalid(fmt::format("line {}: not valid TOML: {}", error.source().begin.line,
                                printable(error.description())));

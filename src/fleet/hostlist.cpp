@@ -26,6 +26,14 @@ std::optional<std::uint64_t> plain_number(std::string_view text) {
 
 Failure too_many_names() { return invalid(fmt::format("it names more than {} nodes", kMaxNodes)); }
 
+Failure too_long_names() { return invalid("its names take more than " + format_bytes(kMaxHostlistBytes)); }
+
+std::size_t total_bytes(const Names& names) {
+  std::size_t bytes = 0;
+  for (const std::string& name : names) bytes += name.size();
+  return bytes;
+}
+
 // "001-004,007"
 Result<Names> expand_ranges(std::string_view ranges) {
   Names numbers;
@@ -48,6 +56,8 @@ Result<Names> each_followed_by(const Names& heads, const Names& tails) {
   if (heads.back().size() + tails.back().size() > kMaxNameBytes) {
     return invalid(fmt::format("a name is longer than {} bytes", kMaxNameBytes));
   }
+  if (total_bytes(heads) * tails.size() + total_bytes(tails) * heads.size() > kMaxHostlistBytes)
+    return too_long_names();
   Names names;
   for (const std::string& head : heads) {
     for (const std::string& tail : tails) names.push_back(head + tail);
@@ -70,6 +80,7 @@ Result<Names> take_part(std::string_view& text) {
 Result<Names> expand_items(std::string_view text) {
   constexpr std::string_view kSeparators = ",\r\n\t ";
   Names names;
+  std::size_t bytes = 0;
   while (text.remove_prefix(std::min(text.find_first_not_of(kSeparators), text.size())), !text.empty()) {
     Names item{""};
     while (!text.empty() && kSeparators.find(text.front()) == std::string_view::npos) {
@@ -77,6 +88,8 @@ Result<Names> expand_items(std::string_view text) {
       VERBENA_ASSIGN(item, each_followed_by(item, part));
     }
     if (names.size() + item.size() > kMaxNodes) return too_many_names();
+    bytes += total_bytes(item);
+    if (bytes > kMaxHostlistBytes) return too_long_names();
     std::ranges::move(item, std::back_inserter(names));
   }
   if (names.empty()) return invalid("it names no node");

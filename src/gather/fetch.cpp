@@ -17,7 +17,8 @@ constexpr const char* kNeedsToken = "it needs a token; give --token-file";
 Failure status_failure(long status, const std::string& body) {
   const auto document = parse_json(body, {.bytes = 4 * kKiB});
   const Node* reason = document ? document->find("error") : nullptr;
-  return fail(Cause::failed, fmt::format("HTTP {}{}", status, reason != nullptr ? ": " + reason->text : ""));
+  return fail(Cause::failed,
+              fmt::format("HTTP {}{}", status, reason != nullptr ? ": " + std::string(reason->text) : ""));
 }
 
 // The requests that one answer takes. They share a connection and the time limit.

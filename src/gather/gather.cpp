@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <thread>
 
 #include "base/parallel.hpp"
@@ -45,11 +47,11 @@ class Gatherer {
       for_each_in_parallel(inputs_.size(), threads, [this](std::size_t index) { take_baseline(index); });
       std::this_thread::sleep_until(start + options_.window);
     }
-    for_each_in_parallel(inputs_.size(), threads, [this](std::size_t index) {
-      const auto taken =
-          with_document(inputs_[index], [&](const Node& document) { return take(index, document); });
-      if (!taken) outcomes_[index].failure = taken.error();
-    });
+    for_each_in_parallel(inputs_.size(), threads, [this](std::size_t index) { read(index); });
+    // The memory may suffice for one at a time.
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      if (outcomes_[index].failure && outcomes_[index].failure->errno_value == ENOMEM) read(index);
+    }
   }
 
   Report report() {
@@ -72,6 +74,12 @@ class Gatherer {
   }
 
  private:
+  void read(std::size_t index) {
+    const auto taken =
+        with_document(inputs_[index], [&](const Node& document) { return take(index, document); });
+    outcomes_[index].failure = taken ? std::nullopt : std::optional(taken.error());
+  }
+
   Result<std::string> read_bytes(const Input& input) const {
     if (input.is_agent()) {
       const auto& query = options_.history_query;
@@ -88,7 +96,7 @@ class Gatherer {
     return parsers_[ticket % parsers_.size()];
   }
 
-  Result<> with_document(const Input& input, const std::function<Result<>(const Node&)>& use) {
+  Result<> with_document(const Input& input, const std::function<Result<>(const Node&)>& use) try {
     VERBENA_ASSIGN(const std::string bytes, read_bytes(input));
     const std::scoped_lock turn(parser_of_this_thread());
     const auto document = parse_json(bytes, kSnapshotLimits);
@@ -96,6 +104,8 @@ class Gatherer {
       return invalid("not JSON; if it lists hosts, give their names as arguments: verbena fleet $(cat FILE)");
     }
     return document.and_then(use);
+  } catch (const std::bad_alloc&) {
+    return fail(Error{Cause::failed, "out of memory", ENOMEM});
   }
 
   // A failure here is met again, and reported, by the second fetch.
@@ -133,7 +143,11 @@ class Gatherer {
     outcomes_[index].host = snapshot.host.hostname.optional();
     const NodeFacts found = node_facts(snapshot, options_.filter, outcomes_[index].baseline.get());
     const std::scoped_lock lock(counts_mutex_);
-    counts_.add(static_cast<std::uint32_t>(index), found);
+    try {
+      counts_.add(static_cast<std::uint32_t>(index), found);
+    } catch (const std::bad_alloc&) {
+      throw std::runtime_error("out of memory");  // a node that is half counted spoils the comparison
+    }
     has_devices_ = has_devices_ || !snapshot.devices.empty();
     return {};
   }

@@ -91,9 +91,9 @@ Result<> add_word(const std::string& word, const AgentDefaults& defaults, std::v
 
 bool looks_like_host_file(std::string_view bytes) {
   bool has_host = false;
-  for (const std::string_view line : split_lines(bytes)) {
+  for (std::string_view start = bytes.substr(0, 64 * kKiB); !start.empty();) {
     // Files for mpirun have options after the name.
-    const auto words = split_words(line);
+    const auto words = split_words(take_until(start, '\n'));
     if (words.empty() || words.front().starts_with('#')) continue;
     std::string name(words.front());
     std::erase(name, ',');
@@ -106,9 +106,14 @@ bool looks_like_host_file(std::string_view bytes) {
 
 Result<std::vector<Input>> list_inputs(const std::vector<std::string>& words, const AgentDefaults& defaults) {
   std::vector<Input> inputs;
+  std::size_t name_bytes = 0;
   for (const std::string& word : words) {
+    const std::size_t before = inputs.size();
     VERBENA_TRY(add_word(word, defaults, inputs));
     if (inputs.size() > kMaxNodes) return invalid(fmt::format("more than {} files and agents", kMaxNodes));
+    for (std::size_t i = before; i < inputs.size(); ++i) name_bytes += inputs[i].label.size();
+    if (name_bytes > kMaxHostlistBytes)
+      return invalid("the names of the files and agents take more than " + format_bytes(kMaxHostlistBytes));
   }
   std::set<std::string> seen;
   std::erase_if(inputs, [&seen](const Input& input) {

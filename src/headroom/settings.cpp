@@ -13,7 +13,14 @@ namespace {
 
 constexpr EnumNames<WorkloadClass, 3> kWorkloadClassNames{{"dedicated", "shared", "best_effort"}};
 
-// "0-3,8", 8 or [0, 1, "4-7"].
+}  // namespace
+
+std::string_view to_string(CpuModel model) {
+  return EnumNames<CpuModel, 2>{{"verbena", "katalyst"}}.name(model);
+}
+
+std::string_view to_string(WorkloadClass workload_class) { return kWorkloadClassNames.name(workload_class); }
+
 Result<> convert_cpus(const Node& node, CpuSet& cpus) {
   std::vector<std::string> items;
   VERBENA_TRY(convert(node, items));
@@ -22,14 +29,6 @@ Result<> convert_cpus(const Node& node, CpuSet& cpus) {
   cpus = *parsed;
   return {};
 }
-
-}  // namespace
-
-std::string_view to_string(CpuModel model) {
-  return EnumNames<CpuModel, 2>{{"verbena", "katalyst"}}.name(model);
-}
-
-std::string_view to_string(WorkloadClass workload_class) { return kWorkloadClassNames.name(workload_class); }
 
 bool read_cpus(Fields& fields, std::string_view name, CpuSet& cpus) {
   const Node* node = fields.take(name);

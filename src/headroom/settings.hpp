@@ -57,6 +57,8 @@ struct HeadroomSettings {
 
 // Readers for the keys that placement files and the configuration share. Errors stay in `fields`.
 void read_cpu_policy(Fields& fields, CpuPolicy& policy);
+// "0-3,8", 8 or [0, 1, "4-7"].
+Result<> convert_cpus(const Node& node, CpuSet& cpus);
 bool read_cpus(Fields& fields, std::string_view name, CpuSet& cpus);
 std::optional<WorkloadClass> read_workload_class(Fields& fields);
 // A number from 0 to `most`.

@@ -24,7 +24,8 @@ class CpuSet {
   bool contains(unsigned cpu) const;
   bool empty() const { return words_.empty(); }
   unsigned size() const;
-  std::vector<unsigned> members() const;  // ascending
+  std::size_t bytes() const { return words_.size() * sizeof(std::uint64_t); }  // of memory
+  std::vector<unsigned> members() const;                                       // ascending
 
   // The size of the intersection, without building it.
   unsigned count_common(const CpuSet& other) const;

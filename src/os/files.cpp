@@ -38,10 +38,10 @@ Result<> fill_and_rename(const Fd& file, const std::string& temporary, const std
   return {};
 }
 
-}  // namespace
-
-Result<std::string> read_all(int fd, std::uint64_t max_bytes, std::string_view name) {
+Result<std::string> read_rest(int fd, std::uint64_t expected_bytes, std::uint64_t max_bytes,
+                              std::string_view name) {
   std::string bytes;
+  if (expected_bytes > 64 * kKiB) bytes.reserve(expected_bytes);
   std::array<char, 16384> buffer;
   for (;;) {
     const ssize_t count = read(fd, buffer.data(), buffer.size());
@@ -52,6 +52,12 @@ Result<std::string> read_all(int fd, std::uint64_t max_bytes, std::string_view n
   }
 }
 
+}  // namespace
+
+Result<std::string> read_all(int fd, std::uint64_t max_bytes, std::string_view name) {
+  return read_rest(fd, 0, max_bytes, name);
+}
+
 Result<std::string> read_file(const std::string& path, std::uint64_t max_bytes) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   struct stat status{};
@@ -59,20 +65,13 @@ Result<std::string> read_file(const std::string& path, std::uint64_t max_bytes) 
   if (static_cast<std::uint64_t>(status.st_size) > std::max<std::uint64_t>(max_bytes, 64 * kKiB)) {
     return too_large(path, max_bytes);  // sysfs gives every file the size of a page
   }
-  return read_all(file.get(), max_bytes, path);
+  return read_rest(file.get(), static_cast<std::uint64_t>(status.st_size), max_bytes, path);
 }
 
 Result<std::string> read_input_file(const std::string& path, std::uint64_t max_bytes) {
   auto bytes = read_file(path, max_bytes);
   if (!bytes) bytes.error().cause = Cause::invalid_input;
   return bytes;
-}
-
-Result<Node> read_json_file(const std::string& path, const DocumentLimits& limits) {
-  VERBENA_ASSIGN(const std::string bytes, read_input_file(path, limits.bytes));
-  auto document = parse_json(bytes, limits);
-  if (!document) return fail(document.error().within(path));
-  return document;
 }
 
 Result<> write_all(int fd, std::string_view bytes, std::string_view name) {

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/document.hpp"
 #include "base/error.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
 
 namespace verbena {
 
@@ -17,8 +18,6 @@ Result<std::string> read_all(int fd, std::uint64_t max_bytes, std::string_view n
 Result<std::string> read_file(const std::string& path, std::uint64_t max_bytes);
 // read_file for a file that the user named: every failure is invalid input.
 Result<std::string> read_input_file(const std::string& path, std::uint64_t max_bytes);
-// read_input_file, then parse_json. Errors start with the path.
-Result<Node> read_json_file(const std::string& path, const DocumentLimits& limits = {});
 
 Result<> write_all(int fd, std::string_view bytes, std::string_view name);
 // After a crash `path` holds the old content or the new, whole. A symbolic link is followed, and a device or

@@ -119,9 +119,10 @@ std::string encode_alarm_state(const AlarmState& state) {
 }
 
 Result<AlarmState> decode_alarm_state(std::string_view bytes) {
-  VERBENA_ASSIGN(const Node document, parse_json(bytes, kAlarmStateLimits));
+  VERBENA_ASSIGN(const Document document, parse_json(bytes, kAlarmStateLimits));
   const Node* format = document.find("format");
   if (format == nullptr || format->text != "1") return invalid("not alarm state of format 1");
+  const DecodeBudget budget(document);
   AlarmState state;
   VERBENA_TRY(decode(document, state));
   std::ranges::stable_sort(state.queue, {}, &QueuedEvent::sequence);

@@ -28,10 +28,13 @@ void Codec<std::string>::encode(JsonWriter& json, const std::string& text) {
 
 Result<> Codec<std::string>::decode(const Node& node, std::string& text) {
   const Node* hex = node.find("hex");
+  const std::string_view stored = (hex == nullptr ? node : *hex).text;
+  if (stored.size() > text.capacity())
+    VERBENA_TRY(DecodeBudget::spend(node, stored.size() + kAllocationBytes));
   if (hex == nullptr) return convert(node, text);
   text.clear();
-  for (std::size_t i = 0; i < hex->text.size(); i += 2) {
-    const auto byte = parse_uint(std::string_view(hex->text).substr(i, 2), 16);
+  for (std::size_t i = 0; i < stored.size(); i += 2) {
+    const auto byte = parse_uint(stored.substr(i, 2), 16);
     if (!byte) return hex->reject("not hexadecimal");
     text += static_cast<char>(*byte);
   }
@@ -46,6 +49,7 @@ void Codec<Error>::encode(JsonWriter& json, const Error& error) {
 }
 
 Result<> Codec<Error>::decode(const Node& node, Error& error) {
+  VERBENA_TRY(DecodeBudget::spend(node, sizeof(Error) + kAllocationBytes));
   std::string cause;
   FieldDecoder field(node);
   field("unknown", cause);

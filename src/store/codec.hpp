@@ -16,6 +16,7 @@
 #include "base/json_writer.hpp"
 #include "base/reading.hpp"
 #include "model/schema.hpp"
+#include "store/decode_budget.hpp"
 
 namespace verbena {
 
@@ -163,6 +164,7 @@ struct Codec<std::shared_ptr<const T>> {
     verbena::encode(json, *section);
   }
   static Result<> decode(const Node& node, std::shared_ptr<const T>& section) {
+    VERBENA_TRY(DecodeBudget::spend(node, sizeof(T) + kAllocationBytes));
     const auto decoded = std::make_shared<T>();
     section = decoded;
     return verbena::decode(node, *decoded);
@@ -182,7 +184,10 @@ template <class T>
 struct Codec<std::vector<T>> : ListEncoder<std::vector<T>> {
   static Result<> decode(const Node& node, std::vector<T>& items) {
     VERBENA_TRY(expect_kind(node, Node::Kind::array));
+    const std::size_t count = node.items.size();
+    VERBENA_TRY(DecodeBudget::spend(node, count * sizeof(T)));
     items.clear();
+    items.reserve(count);
     for (const Node& item : node.items) VERBENA_TRY(verbena::decode(item, items.emplace_back()));
     return {};
   }
@@ -217,6 +222,7 @@ struct Codec<std::map<K, V, Less>> : ListEncoder<std::map<K, V, Less>> {
   static Result<> decode(const Node& node, std::map<K, V, Less>& map) {
     std::vector<std::pair<K, V>> entries;
     VERBENA_TRY(verbena::decode(node, entries));
+    VERBENA_TRY(DecodeBudget::spend(node, entries.size() * (sizeof(entries[0]) + 2 * kAllocationBytes)));
     map = {std::make_move_iterator(entries.begin()), std::make_move_iterator(entries.end())};
     return {};
   }

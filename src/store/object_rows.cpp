@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -15,8 +16,8 @@ bool object_follows(const ResourceObject& before, const ResourceObject& object) 
 }
 
 std::optional<ResourceObject> parse_object_row(std::string_view row) {
-  const auto fields = split(row, ',');
-  if (fields.size() != 4) return std::nullopt;
+  if (std::ranges::count(row, ',') != 3) return std::nullopt;
+  const std::array fields{take_until(row, ','), take_until(row, ','), take_until(row, ','), row};
   const auto narrow = [](std::string_view text) -> std::optional<std::uint32_t> {
     const auto number = parse_uint(text);
     if (!number || *number > UINT32_MAX) return std::nullopt;

@@ -12,6 +12,7 @@ struct Codec<CpuSet> {
     VERBENA_TRY(expect_kind(node, Node::Kind::string));
     const auto parsed = CpuSet::parse(node.text);
     if (!parsed) return node.reject(parsed.error().message);
+    VERBENA_TRY(DecodeBudget::spend(node, parsed->bytes() + kAllocationBytes));
     cpus = *parsed;
     return {};
   }

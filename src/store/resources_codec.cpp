@@ -15,7 +15,7 @@ namespace {
 // The objects of one kind as they are stored.
 struct StoredObjects {
   std::string rows;
-  std::vector<std::optional<Endpoint>> endpoints;  // one for each row, or none at all
+  std::vector<std::shared_ptr<const Endpoint>> endpoints;  // one for each row, or none at all
 };
 
 }  // namespace
@@ -48,9 +48,9 @@ struct Schema<Owner> {
   }
 };
 
-// A list without names, since there is one for each QP.
+// Null, or a list without names, since there is one for each QP.
 template <>
-struct Codec<Endpoint> {
+struct Codec<std::shared_ptr<const Endpoint>> {
   static void members(auto& x, const auto& member) {
     member(x.port);
     member(x.qp_number);
@@ -61,18 +61,26 @@ struct Codec<Endpoint> {
     member(x.remote_address);
   }
 
-  static void encode(JsonWriter& json, const Endpoint& endpoint) {
+  static void encode(JsonWriter& json, const std::shared_ptr<const Endpoint>& endpoint) {
+    if (!endpoint) {
+      json.null();
+      return;
+    }
     json.begin_array();
-    members(endpoint, [&](const auto& value) { verbena::encode(json, value); });
+    members(*endpoint, [&](const auto& value) { verbena::encode(json, value); });
     json.end();
   }
 
-  static Result<> decode(const Node& node, Endpoint& endpoint) {
-    Result<> status = expect_kind(node, Node::Kind::array);
-    std::size_t next = 0;
-    members(endpoint, [&](auto& value) {
-      if (status && next < node.items.size()) status = verbena::decode(node.items[next++], value);
+  static Result<> decode(const Node& node, std::shared_ptr<const Endpoint>& endpoint) {
+    if (node.kind == Node::Kind::null) return {};
+    VERBENA_TRY(expect_kind(node, Node::Kind::array));
+    Result<> status = DecodeBudget::spend(node, sizeof(Endpoint) + kAllocationBytes);
+    const auto decoded = std::make_shared<Endpoint>();
+    auto next = node.items.begin();
+    members(*decoded, [&](auto& value) {
+      if (status && next != node.items.end()) status = verbena::decode(*next++, value);
     });
+    endpoint = decoded;
     return status;
   }
 };
@@ -100,9 +108,7 @@ struct Codec<Holdings> {
     StoredObjects stored{encode_object_rows(objects)};
     if (std::ranges::none_of(objects, [](const auto& object) { return object.endpoint != nullptr; }))
       return stored;
-    for (const ResourceObject& object : objects) {
-      stored.endpoints.push_back(object.endpoint ? std::optional(*object.endpoint) : std::nullopt);
-    }
+    for (const ResourceObject& object : objects) stored.endpoints.push_back(object.endpoint);
     return stored;
   }
 
@@ -110,10 +116,7 @@ struct Codec<Holdings> {
     VERBENA_ASSIGN(auto objects, decode_object_rows(stored.rows, owners));
     if (stored.endpoints.empty()) return objects;
     if (stored.endpoints.size() != objects.size()) return invalid("rows and endpoints differ in number");
-    for (std::size_t i = 0; i < objects.size(); ++i) {
-      if (const auto& endpoint = stored.endpoints[i])
-        objects[i].endpoint = std::make_shared<Endpoint>(*endpoint);
-    }
+    for (std::size_t i = 0; i < objects.size(); ++i) objects[i].endpoint = stored.endpoints[i];
     return objects;
   }
 
@@ -163,9 +166,9 @@ struct Schema<ResourceSet> {
 namespace {
 
 std::size_t count_object_rows(const Node& node) {
-  auto rows = static_cast<std::size_t>(node.key == "rows" ? std::ranges::count(node.text, ';') : 0);
+  auto rows = static_cast<std::size_t>(node.key == "rows" ? std::ranges::count(node.text.view(), ';') : 0);
   // Bytes may also be spelt in hex, two digits each.
-  if (node.key == "hex") rows += node.text.size() / 2;
+  if (node.key == "hex") rows += node.text.view().size() / 2;
   for (const Node& item : node.items) rows += count_object_rows(item);
   return rows;
 }

@@ -35,9 +35,11 @@ struct Codec<CounterSample> {
     if (values == nullptr) return {};
     VERBENA_TRY(expect_kind(*values, Node::Kind::object));
     std::vector<Counter>& counters = sample.counters.edit();
-    counters.reserve(values->items.size());
+    const std::size_t count = values->items.size();
+    VERBENA_TRY(DecodeBudget::spend(*values, count * sizeof(Counter) + 2 * kAllocationBytes));
+    counters.reserve(count);
     for (const Node& value : values->items) {
-      VERBENA_TRY(verbena::decode(value, counters.emplace_back(Counter{value.key}).value));
+      VERBENA_TRY(verbena::decode(value, counters.emplace_back(Counter{std::string(value.key)}).value));
     }
     if (!std::ranges::is_sorted(counters, {}, &Counter::name)) {
       std::ranges::sort(counters, {}, &Counter::name);
@@ -80,6 +82,7 @@ Result<> check_snapshot_header(const Node& document) {
 }
 
 Result<> decode_snapshot_body(const Node& document, Snapshot& snapshot) {
+  const DecodeBudget budget(document);
   FieldDecoder field(document);
   snapshot_fields(snapshot, field);
   VERBENA_TRY(field.status);

@@ -5,6 +5,9 @@
 namespace verbena::vmcore {
 namespace {
 
+constexpr std::size_t kLongestKallsymsLine = 4096;  // a symbol has at most 512 bytes
+constexpr std::size_t kMostSavedModules = 65'536;
+
 // Address randomisation moves these at each boot, and their distance differs between builds.
 Result<> check_same_boot(const Symbols& kernel, const VmcoreInfo& info) {
   const auto text_start = kernel.find("_stext");
@@ -44,9 +47,8 @@ std::optional<Address> Symbols::find(std::string_view name, Address near) const 
 
 Result<SavedSymbols> parse_saved_kallsyms(std::string_view text, const VmcoreInfo& info) {
   SavedSymbols saved;
-  std::size_t number = 0;
-  for (const std::string_view line : split_lines(text)) {
-    ++number;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = take_until(text, '\n').substr(0, kLongestKallsymsLine);
     const auto words = split_words(line);  // ADDRESS TYPE NAME [MODULE]
     if (words.empty()) continue;
     const auto address = parse_uint(words[0], 16);
@@ -56,6 +58,8 @@ Result<SavedSymbols> parse_saved_kallsyms(std::string_view text, const VmcoreInf
     const bool in_module = words.size() > 3 && words[3].size() > 2;
     if (words.size() > 2)
       saved[std::string(in_module ? words[3].substr(1, words[3].size() - 2) : "")].add(words[2], *address);
+    if (saved.size() > kMostSavedModules)
+      return invalid(fmt::format("more than {} modules", kMostSavedModules));
   }
   VERBENA_TRY(check_same_boot(saved[""], info));
   return saved;

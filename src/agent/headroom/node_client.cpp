@@ -58,8 +58,9 @@ Result<std::string> kubernetes_node_name(const KubernetesConfig& config) {
 Failure api_refusal(const HttpAnswer& answer) {
   const auto status = parse_json(answer.body);
   const Node* message = status ? status->find("message") : nullptr;
-  return fail(Cause::failed, fmt::format("HTTP {}{}", answer.status,
-                                         message != nullptr ? ": " + message->text.substr(0, 300) : ""));
+  return fail(Cause::failed,
+              fmt::format("HTTP {}{}", answer.status,
+                          message != nullptr ? ": " + std::string(message->text.view().substr(0, 300)) : ""));
 }
 
 Result<std::set<std::string>> names_under_prefix(const std::string& body, const std::string& prefix) {
@@ -70,8 +71,9 @@ Result<std::set<std::string>> names_under_prefix(const std::string& body, const 
   std::set<std::string> names;
   for (const char* list_name : kNodeResourceLists) {
     const Node* list = status->find(list_name);
-    for (std::size_t i = 0; list != nullptr && i < list->items.size(); ++i) {
-      if (list->items[i].key.starts_with(prefix)) names.insert(list->items[i].key.substr(prefix.size()));
+    if (list == nullptr) continue;
+    for (const Node& item : list->items) {
+      if (item.key.view().starts_with(prefix)) names.emplace(item.key.view().substr(prefix.size()));
     }
   }
   return names;

@@ -17,13 +17,13 @@ Result<> add_kubelet_cpu_list(const Node& list, CpuSet& cpus) {
 // A pod's containers may overlap: those that start later reuse the CPUs of its init containers.
 Result<PodCpus> parse_kubelet_entry(const Node& entry) {
   if (entry.kind != Node::Kind::object) return entry.reject("expected the CPUs of each container");
-  PodCpus pod{.uid = entry.key};
+  PodCpus pod{.uid = std::string(entry.key)};
   for (const Node& container : entry.items) VERBENA_TRY(add_kubelet_cpu_list(container, pod.cpus));
   return pod;
 }
 
 Result<KubeletCpus> parse_kubelet_state(std::string_view bytes) {
-  VERBENA_ASSIGN(const Node document, parse_json(bytes));
+  VERBENA_ASSIGN(const Document document, parse_json(bytes));
   const Node* pool = document.find("defaultCpuSet");
   if (pool == nullptr) return document.reject("'defaultCpuSet' is missing");
   KubeletCpus state;

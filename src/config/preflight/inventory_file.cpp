@@ -35,7 +35,7 @@ void read_name(Fields& fields, std::string_view key, std::string& out) {
 
 std::optional<unsigned> whole_number(std::string_view text) {
   unsigned number = 0;
-  if (!convert(Node{.kind = Node::Kind::string, .text = std::string(text)}, number)) return {};
+  if (!convert(Document::of_text(text), number)) return {};
   return number;
 }
 
@@ -47,8 +47,8 @@ std::optional<unsigned> parse_rdma_mtu(std::string_view text) {
 }
 
 // The items of a list that must have some.
-const std::vector<Node>& required_list(Fields& fields, const Node& object, std::string_view key) {
-  const std::vector<Node>& items = fields.list(key);
+const NodeItems& required_list(Fields& fields, const Node& object, std::string_view key) {
+  const NodeItems& items = fields.list(key);
   if (items.empty()) fields.check(object.reject(fmt::format("'{}' is missing or empty", key)));
   return items;
 }
@@ -118,7 +118,7 @@ void write_inventory_port(JsonWriter& json, const InventoryPort& port) {
 }  // namespace
 
 Result<Inventory> parse_inventory(std::string_view bytes) {
-  VERBENA_ASSIGN(const Node document, parse_json(bytes, kInventoryLimits));
+  VERBENA_ASSIGN(const Document document, parse_json(bytes, kInventoryLimits));
   Fields fields(document);
   if (unsigned format = 1; fields.read("format", format) && format != 1) {
     return fields.take("format")->reject("this version of verbena reads format 1 only");

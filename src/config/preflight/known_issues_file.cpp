@@ -91,7 +91,7 @@ Result<std::string> parse_check_pattern(std::string_view text) {
 }
 
 Result<std::vector<KnownIssue>> parse_known_issues(std::string_view bytes) {
-  VERBENA_ASSIGN(const Node document, parse_toml(bytes));
+  VERBENA_ASSIGN(const Document document, parse_toml(bytes));
   Fields fields(document);
   if (unsigned format = 1; fields.read("format", format) && format != 1) {
     return fields.take("format")->reject("this version of verbena reads format 1 only");

@@ -35,6 +35,7 @@ struct Codec<history::Period> {
 
 Result<fleet::HistoryAnswer> fleet::decode_history_answer(const Node& document) {
   VERBENA_TRY(check_format(document, "history", 1, {"ports"}));
+  const DecodeBudget budget(document);
   HistoryAnswer answer;
   FieldDecoder field(document);
   field("host", answer.host);

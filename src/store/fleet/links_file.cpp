@@ -51,6 +51,7 @@ std::string encode_links(const LinkTest& test) {
 
 Result<LinkTest> decode_links(const Node& document) {
   VERBENA_TRY(check_format(document, "pairwise test", kLinksFormat, {"nodes", "rails", "results"}));
+  const DecodeBudget budget(document);
   LinkTest test;
   if (const auto decoded = decode(document, test); !decoded)
     return fail(decoded.error().within("damaged pairwise test"));

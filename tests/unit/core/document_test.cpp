@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/json_writer.hpp"
+#include "base/parallel.hpp"
 
 namespace verbena {
 namespace {
@@ -64,6 +65,43 @@ TEST(JsonWriter, WritesUnknownsAsNull) {
   EXPECT_EQ(json.finish(),
             "{\"format\":1,\"a\":null,\"b\":null,\"c\":\"\\u001b\xef\xbf\xbd\\\"\",\"d\":[],\"e\":"
             "18446744073709551615}\n");
+}
+
+std::string outline(const Node& node) {
+  std::string text =
+      std::to_string(node.line) + ":" + std::string(node.key) + "=" + std::string(node.text) + "(";
+  for (const Node& item : node.items) text += outline(item);
+  return text + ")";
+}
+
+TEST(Json, KeepsOrderNestingAndLines) {
+  const auto document = parse_json("{\"b\": [1, [], [null, -2]],\n\n\t\"\": {\"c\": true},\n\"a\": \"\"}");
+  EXPECT_EQ(outline(*document), "1:=(1:b=(1:=1()1:=()1:=(1:=()1:=-2()))3:=(3:c=true())4:a=())");
+  EXPECT_EQ(document->root().items.size(), 3U);
+  EXPECT_EQ(document->find("b")->items[2].items[1].text.view(), "-2");
+}
+
+TEST(Json, KeepsTextsOfEveryLength) {
+  for (std::size_t length = 1; length < 600; ++length) {
+    const std::string digits = "0." + std::string(length, '1');
+    const std::string key(length, 'k');
+    EXPECT_EQ(parse_json(digits)->root().text.view(), digits);
+    const auto document = parse_json("{\"" + key + "\":" + digits + "}");
+    EXPECT_EQ(document->find(key)->text.view(), digits);
+  }
+  EXPECT_EQ(parse_json("[-9223372036854775808]")->root().items[0].text.view(), "-9223372036854775808");
+}
+
+TEST(Json, RefusesAFloodOfLineBreaks) {
+  EXPECT_EQ(json_error("[" + std::string(60'000, '\n') + "1]"), "");
+  for (const char* start : {"[", "[]", "1"}) {
+    EXPECT_EQ(json_error(start + std::string(200'000, '\n') + "x"),
+              "line 1: too many line breaks and tabs without a value");
+  }
+}
+
+TEST(Parallel, ThrowsOnTheCallersThread) {
+  EXPECT_THROW(for_each_in_parallel(64, 8, [](std::size_t) { throw std::bad_alloc(); }), std::bad_alloc);
 }
 
 }  // namespace

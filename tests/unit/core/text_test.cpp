@@ -72,5 +72,14 @@ TEST(Text, DecodesFilesAsEditorsSaveThem) {
   }
 }
 
+TEST(Text, KnowsTheWidthsOfEveryScript) {
+  EXPECT_EQ(display_width("\u0e01\u0e34"), 1U);  // Thai, with a vowel above
+  EXPECT_EQ(display_width("\u05d1\u05bc"), 1U);  // Hebrew, with a point
+  EXPECT_EQ(display_width("\u2705\u231b"), 4U);  // emoji among narrow symbols
+  EXPECT_EQ(display_width("\u2588\u2026"), 2U);
+  EXPECT_EQ(printable("\xe2\x80\xa8"), "\\xe2\\x80\\xa8");
+  EXPECT_EQ(printable(std::string{'\xe2', '\x81', '\xa6'}), "\\xe2\\x81\\xa6");
+}
+
 }  // namespace
 }  // namespace verbena
