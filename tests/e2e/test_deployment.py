@@ -107,7 +107,7 @@ def test_the_daemonsets_optional_secret_gives_fleet_its_token(verbena, spawn, ei
 def test_slurm_reports_on_a_job_and_refuses_one_on_a_bad_node(verbena, open_tmp):
     root = write_tree(open_tmp / "root", node(nics=2))
     options = {"CHECK_OPTIONS": f"--root {root} --only port.state", "SNAPSHOT_OPTIONS": f"--root {root}"}
-    options |= {"VERBENA": verbena, "JOB_DIR": open_tmp / "jobs"}
+    options |= {"VERBENA": verbena, "JOB_DIR": open_tmp / "jobs", "STATE_DIR": open_tmp / "state"}
     (open_tmp / "settings").write_text("".join(f"{name}='{value}'\n" for name, value in options.items()))
     hooks = {name: open_tmp / name for name in ("Prolog", "Epilog")}
     for name, path in hooks.items():

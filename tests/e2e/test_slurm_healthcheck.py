@@ -1,4 +1,4 @@
-"""packaging/slurm/verbena-healthcheck against a real Slurm on loopback."""
+"""packaging/slurm/verbena-healthcheck, and the drains of verbena-prolog, against a real Slurm on loopback."""
 
 import time
 
@@ -10,6 +10,7 @@ from support.slurm import slurm_cluster
 from support.waiting import wait_until
 
 SCRIPT = REPO / "packaging/slurm/verbena-healthcheck"
+PROLOG = REPO / "packaging/slurm/verbena-prolog"
 HEALTHY = sysfs.node(2, roce=True)
 REASON = "verbena: port.state mlx5_1/1: down"
 
@@ -35,10 +36,17 @@ class Node:
     def link(self, up):
         sysfs.write_tree(self.root, {path: HEALTHY[path] if up else down for path, down in lost_link("mlx5_1").items()})
 
-    def check(self, status):
+    def check(self, status, script=SCRIPT):
         """Runs the script as slurmd does, with next to no environment."""
-        environment = ["SLURMD_NODENAME=n1", f"VERBENA_SLURM_SETTINGS={self.settings}"]
-        return self.cluster.run("env", "-i", *environment, SCRIPT, status=status)
+        environment = ["SLURMD_NODENAME=n1", "SLURM_JOB_ID=1", f"VERBENA_SLURM_SETTINGS={self.settings}"]
+        return self.cluster.run("env", "-i", *environment, script, status=status)
+
+    def refuse_job(self):
+        """Submits a job, and waits until Slurm has heard that its prolog failed."""
+        job = self.cluster.run("sbatch", "--parsable", "--output=/dev/null", "--wrap", "true").stdout.strip()
+        wait_until(lambda: "Restarts=1" in self.cluster.run("scontrol", "show", "job", job).stdout, "the requeue")
+        self.cluster.run("scancel", job)
+        wait_until(self.drained, "the drain")
 
     def drained(self):
         return "DRAIN" in self.cluster.state("n1")
@@ -103,3 +111,53 @@ def test_a_node_that_cannot_be_judged_is_drained(node):
     sysfs.write_tree(node.root, {sysfs.port_path("mlx5_1", "state"): '$(false) "x"'})
     node.check(1)
     assert node.cluster.reason("n1").startswith("verbena: port.state mlx5_1/1: unknown")
+
+
+@pytest.fixture
+def gated(tmp_path, verbena):
+    """A node with verbena's prolog. Another prolog fails while the file "other" exists."""
+    node, prolog = Node(tmp_path, verbena), tmp_path / "prolog"
+    wrapper = f"[ ! -e {tmp_path}/other ] || exit 1\nVERBENA_SLURM_SETTINGS={node.settings} exec {PROLOG}"
+    prolog.write_text(f"#!/bin/sh\n{wrapper}\n")
+    prolog.chmod(0o755)
+    with slurm_cluster(Prolog=prolog) as cluster:
+        node.attach(cluster, hold_down=0)
+        yield node
+
+
+def test_a_node_that_the_prolog_drained_is_resumed_once_it_is_well(gated):
+    gated.link(up=False)
+    gated.refuse_job()
+    assert gated.cluster.reason("n1") == REASON
+    gated.link(up=True)
+    gated.check(0)
+    assert not gated.drained()
+
+
+def test_so_is_one_whose_prolog_could_not_reach_slurm(gated):
+    gated.link(up=False)
+    with gated.settings.open("a") as settings:
+        settings.write('timeout() { [ "$2" != scontrol ] && command timeout "$@"; }\n')
+    gated.refuse_job()
+    assert gated.cluster.reason("n1") == "Prolog error"
+    gated.attach(gated.cluster, hold_down=0)
+    gated.link(up=True)
+    gated.check(0)
+    assert not gated.drained()
+
+
+def test_a_node_that_another_prolog_drained_stays_out(gated):
+    (gated.folder / "other").touch()
+    gated.refuse_job()
+    gated.check(0)
+    assert gated.drained() and gated.cluster.reason("n1") == "Prolog error"
+
+
+def test_the_prolog_keeps_an_operators_reason(node):
+    node.attach(node.cluster, hold_down=0)
+    node.cluster.run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=new fans")
+    node.link(up=False)
+    node.check(1, PROLOG)
+    node.link(up=True)
+    node.check(0)
+    assert node.drained() and node.cluster.reason("n1") == "new fans"
