@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import time
+from datetime import datetime
 
 import pytest
 
@@ -80,7 +82,7 @@ def test_barad_has_its_26_names_in_their_units(host):
     assert (line["format"], line["namespace"], type(line["timestamp"])) == (1, "qce/cvm", int)
     assert line["dimension"] == {
         **{"name": "bond1", "vmip": "192.0.2.7", "uuid": "ins-example", "rdma_ip": "198.51.100.2"},
-        **{"serial": "08-07-06-05-04-03-02-01", "rdma_bdf": "a1:00.0"},
+        **{"serial": "08-07-06-05-04-03-02-01", "rdma_bdf": "A1:00.0"},
     }
 
 
@@ -116,7 +118,9 @@ def test_no_rate_is_negative_or_huge(host, script):
     assert all(0 < rate < 1e6 for rate in rates() if rate is not None)
 
 
-def test_the_link_alarm_follows_the_latest_sample_fires_once_and_rearms(host):
+def test_the_link_alarm_follows_the_latest_sample_fires_once_and_rearms(host, monkeypatch):
+    monkeypatch.setenv("TZ", "NST3:30")
+    began = int(time.time())
     host.start().wait_for_rate(1)
     host.npus.answer(1, "-link", DOWN)
     (alarm,) = wait_until(host.alarms, "the alarm")
@@ -125,12 +129,13 @@ def test_the_link_alarm_follows_the_latest_sample_fires_once_and_rearms(host):
     assert ("link_down", "npu1") in host.firing()
     host.wait_for_metric('verbena_port_up{device="npu1",port="1"} 0')
     serial = "08-07-06-05-04-03-02-01"
-    assert alarm.pop("FaultDesc") and alarm.pop("AlarmTime") > 0
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d-0330", alarm["AlarmTime"])
+    assert began <= datetime.strptime(alarm.pop("AlarmTime"), "%Y-%m-%d %H:%M:%S%z").timestamp() <= time.time()
     labels = {"Uuid": "ins-example", "BondMac": "0", "EthMac": "0", "RdmaIp": "198.51.100.2"}
-    labels |= {"Bdf": "a1:00.0", "Sn": serial}
+    labels |= {"Bdf": "A1:00.0", "Sn": serial}
     assert alarm == {
         **{"format": 1, "AlarmId": 1118, "EventName": "link_state", "FaultType": "Hardware"},
-        **{"DeviceName": "bond1", "Slot": "0000:a1:00.0", "SN": serial},
+        **{"DeviceName": "bond1", "Slot": "A1:00.0", "DeviceId": "", "FaultDesc": "rdma bond link_state", "SN": serial},
         "Dimensions": [{"Key": key, "Value": value} for key, value in labels.items()],
     }
     host.wait_for_batches(1, 3)
@@ -146,7 +151,7 @@ def test_a_link_that_is_down_at_the_start_alarms_but_not_soon_after_boot(host, u
     sysfs.write_tree(host.root, {"proc/uptime": f"{uptime_s}.00 0.00"})
     host.npus.answer(1, "-link", DOWN)
     host.start().wait_for_batches(1, 4)
-    assert [alarm["Slot"] for alarm in host.alarms()] == ["0000:a1:00.0"] * alarms
+    assert [alarm["Slot"] for alarm in host.alarms()] == ["A1:00.0"] * alarms
 
 
 def test_flaps_between_two_samples_alarm(host):
@@ -163,7 +168,7 @@ def test_a_vanished_chip_alarms_and_is_found_again(host, still_listed):
     else:
         host.npus.set_cards([2])
     alarm = wait_until(host.alarms, "the alarm")[0]
-    assert (alarm["DeviceName"], alarm["Slot"]) == ("bond1", "0000:a1:00.0")
+    assert (alarm["DeviceName"], alarm["Slot"]) == ("bond1", "A1:00.0")
     assert ("device_gone", "npu1") in host.firing()
     host.npus.fault(1, None)
     host.npus.set_cards([1, 2])

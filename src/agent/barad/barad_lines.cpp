@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <ctime>
 
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
@@ -108,16 +110,19 @@ bool has_labels(const Device& device) {
   return port.netdev && was_asked(port.netdev->addresses) && (was_asked(device.pci) || device.failure);
 }
 
+// As npu-smi spells a bus id, without its domain: C1:00.0.
+std::string bus_id(const std::string& pci_address) {
+  std::string id = pci_address.substr(pci_address.starts_with("0000:") ? 5 : 0);
+  for (char& letter : id) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return id;
+}
+
 void refresh_labels(const Device& device, ChipLabels& labels) {
   const auto& addresses = device.ports.front().netdev->addresses;
   if (addresses) labels.address = addresses->empty() ? "0" : addresses->front().address;
   const Attribute* serial = find_attribute(device.attributes, "pcie_serial");
   if (serial != nullptr && serial->value) labels.serial = *serial->value;
-  if (device.pci) labels.pci_address = device.pci->link.address;
-}
-
-std::string short_pci_address(const ChipLabels& labels) {
-  return labels.pci_address.substr(labels.pci_address.starts_with("0000:") ? 5 : 0);
+  if (device.pci) labels.bus_id = bus_id(device.pci->link.address);
 }
 
 // A chip that has vanished has lost its link too.
@@ -130,6 +135,15 @@ bool is_link_alarm(const AlarmEvent& event) {
 
 std::int64_t unix_seconds(WallTime time) {
   return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
+}
+
+// 2026-01-31 03:12:00+0800
+std::string local_time_text(WallTime time) {
+  const std::time_t seconds = unix_seconds(time);
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S%z", &parts)};
 }
 
 std::string or_zero(const std::string& text) { return text.empty() ? "0" : text; }
@@ -177,7 +191,7 @@ std::string LineMaker::batch_line(const Snapshot& snapshot, const Device& device
       .field("uuid", or_zero(config_.uuid))
       .field("rdma_ip", labels.address)
       .field("serial", labels.serial)
-      .field("rdma_bdf", short_pci_address(labels))
+      .field("rdma_bdf", labels.bus_id)
       .end();
   json.begin_array("batch");
   add_rates(json, port);
@@ -194,18 +208,18 @@ std::string LineMaker::alarm_line(const AlarmEvent& event, const ChipLabels& lab
       .field("AlarmId", kLinkAlarmId)
       .field("EventName", "link_state")
       .field("FaultType", "Hardware")
-      .field("FaultDesc", fmt::format("{}: {}", labels.name, event.alarm.summary))
-      .field("AlarmTime", unix_seconds(event.time))
+      .field("FaultDesc", "rdma bond link_state")
+      .field("AlarmTime", local_time_text(event.time))
+      .field("DeviceId", "")
       .field("DeviceName", labels.name)
-      .field("Slot", labels.pci_address)
+      .field("Slot", labels.bus_id)
       .field("SN", labels.serial);
-  const std::array<std::pair<std::string_view, std::string>, 6> dimensions{
-      {{"Uuid", or_zero(config_.uuid)},
-       {"BondMac", "0"},
-       {"EthMac", "0"},
-       {"RdmaIp", labels.address},
-       {"Bdf", short_pci_address(labels)},
-       {"Sn", labels.serial}}};
+  const std::array<std::pair<std::string_view, std::string>, 6> dimensions{{{"Uuid", or_zero(config_.uuid)},
+                                                                            {"BondMac", "0"},
+                                                                            {"EthMac", "0"},
+                                                                            {"RdmaIp", labels.address},
+                                                                            {"Bdf", labels.bus_id},
+                                                                            {"Sn", labels.serial}}};
   json.begin_array("Dimensions");
   for (const auto& [key, value] : dimensions)
     json.begin_object().field("Key", key).field("Value", value).end();

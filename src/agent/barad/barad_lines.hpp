@@ -15,7 +15,7 @@ struct ChipLabels {
   std::string name;  // bond<physical id>
   std::string address = "0";
   std::string serial = "0";
-  std::string pci_address = "0";
+  std::string bus_id = "0";
 };
 
 // Turns the agent's rounds into JSON lines: a batch for each new sample of an Ascend chip, and its link
