@@ -44,17 +44,19 @@ bool is_meant_to_work(const Port& port) {
 }
 
 std::string driver_family(std::string_view driver) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kFamilies{{{"mlx5", "mlx5"},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kFamilies{{{"mlx5", "mlx5"},
                                                                                      {"mlx4", "mlx4"},
                                                                                      {"bnxt", "bnxt"},
                                                                                      {"ice", "irdma"},
-                                                                                     {"i40e", "irdma"},
+                                                                                     {"i40", "irdma"},
                                                                                      {"iavf", "irdma"},
                                                                                      {"idpf", "irdma"},
                                                                                      {"ionic", "ionic"},
                                                                                      {"qed", "qedr"},
                                                                                      {"iw_cxgb4", "cxgb4"},
                                                                                      {"hns", "hns"},
+                                                                                     {"ib_qib", "qib"},
+                                                                                     {"be2net", "ocrdma"},
                                                                                      {"rdma_rxe", "rxe"}}};
   for (const auto& [prefix, family] : kFamilies) {
     if (driver.starts_with(prefix)) return std::string(family);

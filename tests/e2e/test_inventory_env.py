@@ -51,6 +51,40 @@ def test_an_inventory_has_the_labs_shape(verbena, make_root):
         assert key in done.stdout and key not in portable
 
 
+def lab_inventory(path, driver="mlx5", **changes):
+    """As the generator of the OpenFabrics Alliance's lab describes an InfiniBand port."""
+    gid = "fe80:0000:0000:0000:0200:5eff:fe00:0001"
+    port = {"hca_id": "mlx5_0", "port": "1", "hca_rate": "400", "port_guid": gid, "transport": "infiniband"}
+    port["mac"] = bytes.fromhex(gid.replace(":", "")).hex(":")
+    port["networks"] = [{"net": "ib0", "ip": "198.51.100.1 198.51.100.10", "device_id": ""}, {"net": "", "device_id": ""}]
+    adapter = {"name": "", "name_short": "CX7", "pci_slot": ":", "driver": driver, "devices": [port | changes]}
+    path.write_text(json.dumps({"full_hostname": "gpu001.example.org", "ci_enabled": "yes", "hcas": [adapter]}))
+    return path
+
+
+def test_the_labs_inventories_load_as_they_are_and_hold_the_node_to_its_guid(verbena, make_root, tmp_path):
+    def faults(status=0, **changes):
+        path = lab_inventory(tmp_path / "lab.json", **changes)
+        return set(amiss(verbena.json("check", "--root", root, "--expect", path, status=status)))
+
+    root, other = make_root(sysfs.node(1)), "fe80:0000:0000:0000:0200:5eff:fe00:0099"
+    assert faults() == faults(hca_rate="0") == faults(hca_rate="", port_guid="", mac="") == set()
+    assert faults(port_guid="0200:5e00:0001:0000:0000:0000:0000:0000") == set(), "iWARP's GID holds no GUID"
+    assert faults(port_guid=other, mac="") == faults(port_guid="", mac=other) == {("inventory.match", "mlx5_0/1")}
+    path = lab_inventory(tmp_path / "lab.json", port_guid=other)
+    assert "two GUIDs" in verbena("check", "--root", root, "--expect", path, status=2).stderr
+    exports = verbena("env", "--root", root, "--expect", lab_inventory(path), "--network", "ib0").stdout
+    assert evaluated(exports)["HCA_ABRV"] == "CX7"
+
+
+@pytest.mark.parametrize("theirs, module", [("i40iw", "i40e"), ("qib", "ib_qib"), ("ocrdma", "be2net"), ("qedr", "qede")])
+def test_the_labs_names_for_drivers_match_the_kernels(verbena, make_root, tmp_path, theirs, module):
+    driver = {"sys/devices/pci0000:10/0000:10:00.0/driver": sysfs.Link(f"sys/bus/pci/drivers/{module}")}
+    options = ["--root", make_root(sysfs.node(1) | driver), "--only", "inventory.match", "--expect"]
+    verbena("check", *options, lab_inventory(tmp_path / "lab.json", theirs))
+    verbena("check", *options, lab_inventory(tmp_path / "lab.json", "mlx5"), status=1)
+
+
 def test_no_inventory_is_written_from_a_node_that_cannot_be_read(verbena, make_root, tmp_path):
     root, path = make_root(sysfs.node(2)), tmp_path / "good.json"
     path.write_text("as before")

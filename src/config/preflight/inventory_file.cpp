@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <set>
 
 #include "base/json_writer.hpp"
@@ -46,6 +47,13 @@ std::optional<unsigned> parse_rdma_mtu(std::string_view text) {
   return valid ? std::optional(mtu) : std::nullopt;
 }
 
+// A port that was down when the file was written may have a rate of 0, which asks for nothing.
+std::optional<std::optional<double>> parse_least_rate(std::string_view text) {
+  const auto rate = parse_rate_gbps(text);
+  if (!rate && text != "0") return std::nullopt;
+  return std::make_optional(rate);
+}
+
 // The items of a list that must have some.
 const NodeItems& required_list(Fields& fields, const Node& object, std::string_view key) {
   const NodeItems& items = fields.list(key);
@@ -61,19 +69,42 @@ Result<> read_network(const Node& node, InventoryNetwork& network) {
   return fields.finish();
 }
 
+// The labs' generator gives the port's first GID as "port_guid", and on InfiniBand as "mac" too.
+void read_port_identity(Fields& fields, const Node& node, InventoryPort& port) {
+  std::array<std::string, 3> guids;
+  const auto mac_or_gid = [&guids](std::string_view text) -> std::optional<std::string> {
+    const auto guid = guid_of_gid(text);
+    if (!guid) return canonical_mac(text);
+    guids[0] = *guid;
+    return "";
+  };
+  const auto guid_or_gid = [](std::string_view text) {
+    const auto guid = guid_of_gid(text);
+    return guid ? guid : canonical_guid(text);
+  };
+  read_leaf(fields, "mac", port.mac, mac_or_gid, "a MAC address");
+  read_leaf(fields, "guid", guids[1], guid_or_gid, "a GUID of 16 hex digits");
+  read_leaf(fields, "port_guid", guids[2], guid_or_gid, "a GID of 32 hex digits or a GUID of 16");
+  for (const std::string& guid : guids) {
+    if (port.guid.empty()) port.guid = guid;
+    if (guid.empty() || guid == port.guid) continue;
+    fields.check(node.reject(fmt::format("the port is given two GUIDs, {} and {}", port.guid, guid)));
+  }
+}
+
 Result<> read_inventory_port(const Node& node, InventoryPort& port) {
   Fields fields(node);
   read_name(fields, "hca_id", port.device);
   if (port.device.empty()) fields.missing("hca_id");
   read_leaf(fields, "port", port.number, whole_number, "a port number");
   read_leaf(fields, "transport", port.transport, parse_fabric_kind, "infiniband, opa, roce or iw");
-  read_leaf(fields, "hca_rate", port.rate_gbps, parse_rate_gbps, "a rate such as 25 or \"25 Gb/sec\"");
+  read_leaf(fields, "hca_rate", port.rate_gbps, parse_least_rate, "a rate such as 25 or \"25 Gb/sec\"");
   read_leaf(fields, "mtu", port.mtu, parse_rdma_mtu, "an RDMA MTU (256, 512, 1024, 2048 or 4096)");
-  read_leaf(fields, "mac", port.mac, canonical_mac, "a MAC address");
-  read_leaf(fields, "guid", port.guid, canonical_guid, "a GUID of 16 hex digits");
+  read_port_identity(fields, node, port);
   for (const Node& item : fields.list("networks")) {
     if (!fields.check(read_network(item, port.networks.emplace_back()))) break;
   }
+  std::erase(port.networks, InventoryNetwork());  // a template's spare entries
   return fields.finish();
 }
 
@@ -128,6 +159,7 @@ Result<Inventory> parse_inventory(std::string_view bytes) {
   read_name(fields, "arch", inventory.architecture);
   read_name(fields, "vendor", inventory.vendor);
   read_name(fields, "model", inventory.model);
+  fields.take("ci_enabled");  // the labs' own business
   std::set<std::string> seen;
   for (const Node& item : required_list(fields, document, "hcas")) {
     if (!fields.check(read_adapter(item, inventory.adapters.emplace_back(), seen))) break;

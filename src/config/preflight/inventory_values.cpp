@@ -27,6 +27,15 @@ std::string in_groups(const std::string& digits, std::size_t group) {
   return text;
 }
 
+std::optional<std::string> one_address(std::string_view text) {
+  const std::string address(trim(text.substr(0, text.find('/'))));
+  const int family = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  in6_addr bytes{};
+  std::array<char, INET6_ADDRSTRLEN> canonical{};
+  if (inet_pton(family, address.c_str(), &bytes) != 1) return {};
+  return inet_ntop(family, &bytes, canonical.data(), canonical.size());
+}
+
 }  // namespace
 
 std::optional<double> parse_rate_gbps(std::string_view text) {
@@ -58,7 +67,15 @@ std::optional<std::string> canonical_guid(std::string_view text) {
   return in_groups(digits, 4);
 }
 
+std::optional<std::string> guid_of_gid(std::string_view text) {
+  const std::string digits = hex_digits_of(text);
+  if (digits.size() != 32) return {};
+  const std::string lower_half = digits.substr(16);
+  return lower_half.find_first_not_of('0') == std::string::npos ? "" : in_groups(lower_half, 4);
+}
+
 std::optional<std::string> canonical_pci_slot(std::string_view text) {
+  if (trim(text) == ":") return "";  // what the labs' generator writes when it finds none
   auto parts = split(trim(text), ':');
   if (parts.size() == 2) parts.insert(parts.begin(), "0");
   if (parts.size() != 3) return {};
@@ -72,13 +89,12 @@ std::optional<std::string> canonical_pci_slot(std::string_view text) {
   return fmt::format("{:04x}:{:02x}:{:02x}.{}", *domain, *bus, *slot, *function);
 }
 
+// The labs' generator writes the address of every line of /etc/hosts that has the network's name in it.
 std::optional<std::string> canonical_address(std::string_view text) {
-  const std::string address(trim(text.substr(0, text.find('/'))));
-  const int family = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
-  in6_addr bytes{};
-  std::array<char, INET6_ADDRSTRLEN> canonical{};
-  if (inet_pton(family, address.c_str(), &bytes) != 1) return {};
-  return inet_ntop(family, &bytes, canonical.data(), canonical.size());
+  const auto words = split_words(text);
+  if (words.size() > 1 && std::ranges::all_of(words, [](auto word) { return one_address(word).has_value(); }))
+    return "";
+  return one_address(text);
 }
 
 }  // namespace verbena
