@@ -10,6 +10,9 @@
 namespace verbena {
 namespace {
 
+// A load counts threads, so it can be far above the number of CPUs. Linux has at most this many.
+constexpr double kMostLoad = 4 * 1024 * 1024;
+
 Result<> parse_machine_node(const Node& object, MachineNode& node) {
   Fields fields(object);
   fields.require("id", node.id);
@@ -26,6 +29,8 @@ Result<> parse_workload(const Node& object, Workload& workload) {
     fields.missing("cpus");
   }
   workload.usage = read_figure(fields, "usage");
+  workload.load1 = read_figure(fields, "load1", kMostLoad);
+  workload.load5 = read_figure(fields, "load5", kMostLoad);
   workload.request = read_figure(fields, "request");
   workload.score = read_figure(fields, "score", 100);
   workload.headroom = read_figure(fields, "headroom");
@@ -82,6 +87,8 @@ void write_placed_workload(JsonWriter& json, const Workload& workload) {
   json.begin_object().field("name", workload.name).field("class", workload.workload_class);
   json.field("cpus", workload.cpus.text());
   if (workload.usage) json.field("usage", workload.usage);
+  if (workload.load1) json.field("load1", workload.load1);
+  if (workload.load5) json.field("load5", workload.load5);
   if (workload.request) json.field("request", workload.request);
   if (workload.score) json.field("score", workload.score);
   if (workload.headroom) json.field("headroom", workload.headroom);

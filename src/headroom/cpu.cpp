@@ -165,7 +165,7 @@ std::string_view to_string(NodeRole role) {
 }
 
 std::string_view to_string(EstimateBasis basis) {
-  return EnumNames<EstimateBasis, 3>{{"usage", "request", "assumed"}}.name(basis);
+  return EnumNames<EstimateBasis, 5>{{"usage", "load1", "load5", "request", "assumed"}}.name(basis);
 }
 
 std::string_view to_string(RegionRule rule) {
@@ -175,7 +175,12 @@ std::string_view to_string(RegionRule rule) {
 }
 
 Estimate estimate_of(const Workload& workload) {
-  if (workload.usage > 0) return {kUsageMargin * *workload.usage, EstimateBasis::usage};
+  const Estimate measured =
+      std::ranges::max({Estimate{kUsageMargin * workload.usage.value_or(0), EstimateBasis::usage},
+                        Estimate{workload.load1.value_or(0), EstimateBasis::load1},
+                        Estimate{workload.load5.value_or(0), EstimateBasis::load5}},
+                       {}, &Estimate::cpus);
+  if (measured.cpus > 0) return measured;
   if (workload.request > 0) return {*workload.request, EstimateBasis::request};
   return {kDefaultEstimateCpus, EstimateBasis::assumed};
 }

@@ -12,7 +12,7 @@ namespace verbena {
 // All figures here are in logical CPUs.
 
 enum class NodeRole : std::uint8_t { dedicated, shared, empty };
-enum class EstimateBasis : std::uint8_t { usage, request, assumed };
+enum class EstimateBasis : std::uint8_t { usage, load1, load5, request, assumed };
 // Which rule gave a region's figure.
 enum class RegionRule : std::uint8_t {
   formula,

@@ -22,6 +22,8 @@ struct Workload {
   WorkloadClass workload_class = WorkloadClass::shared;
   CpuSet cpus;
   std::optional<double> usage;
+  std::optional<double> load1;  // runnable threads, averaged over 1 and 5 minutes
+  std::optional<double> load5;
   std::optional<double> request;
   std::optional<double> score;     // 0 to 100
   std::optional<double> headroom;  // of its region, given outright

@@ -36,8 +36,8 @@ std::string explain_estimate(const Workload& workload) {
   switch (estimate.basis) {
     case EstimateBasis::usage:
       return fmt::format("{} = {} x usage", format_figure(estimate.cpus), kUsageMargin);
-    case EstimateBasis::request: return format_figure(estimate.cpus) + " = request";
-    default: return format_figure(estimate.cpus) + ", assumed";
+    case EstimateBasis::assumed: return format_figure(estimate.cpus) + ", assumed";
+    default: return fmt::format("{} = {}", format_figure(estimate.cpus), to_string(estimate.basis));
   }
 }
 

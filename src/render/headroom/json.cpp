@@ -35,6 +35,7 @@ void write_workload_terms(JsonWriter& json, const Workload& workload) {
   json.begin_object().field("name", workload.name).field("class", workload.workload_class);
   json.field("reason", text_or_null(workload.reason)).field("cpus", workload.cpus.text());
   json.field("usage", workload.usage).field("request", workload.request).field("score", workload.score);
+  json.field("load1", workload.load1).field("load5", workload.load5);
   json.field("lendable", workload.lendable)
       .field("estimate", counted ? std::optional(estimate.cpus) : std::nullopt);
   json.field("estimate_from", counted ? std::optional(estimate.basis) : std::nullopt).end();

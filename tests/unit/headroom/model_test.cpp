@@ -36,6 +36,24 @@ TEST(CpuModel, EstimatesFromUsageThenRequestThenFour) {
   EXPECT_EQ(headroom_of(two_nodes(R"({"class": "dedicated", "cpus": "1-23"})")).nodes[0].headroom, 41);
 }
 
+TEST(CpuModel, ChargesTheLargestOfUsageAndTheLoads) {
+  const std::tuple<const char*, double, EstimateBasis> cases[] = {
+      {R"(, "usage": 8, "load1": 9, "load5": 2)", 10, EstimateBasis::usage},
+      {R"(, "usage": 8, "load1": 11)", 11, EstimateBasis::load1},
+      {R"(, "load1": 0.25, "load5": 0.5)", 0.5, EstimateBasis::load5},
+      {R"(, "load5": 20000)", 20000, EstimateBasis::load5},
+      {R"(, "usage": 0, "load1": 0, "load5": 0)", 36, EstimateBasis::request}};
+  for (const auto& [figures, charged, basis] : cases) {
+    for (const CpuModel model : {CpuModel::verbena, CpuModel::katalyst}) {
+      const CpuHeadroom cpu = headroom_of(two_nodes(train(figures)), model);
+      EXPECT_EQ(cpu.nodes[0].headroom, std::max(45 - charged, 0.0)) << figures;
+      EXPECT_EQ(estimate_of(cpu.machine.workloads[0]).basis, basis) << figures;
+      EXPECT_TRUE(parse_placement_file(format_placement_file(cpu.machine)) == cpu.machine) << figures;
+    }
+  }
+  EXPECT_FALSE(parse_placement_file(two_nodes(train(R"(, "load1": -1)"))));
+}
+
 TEST(CpuModel, FloorsARegionAcrossNodesAsAWhole) {
   // 47 of its 48 CPUs are on node 0, so that node's share of 60 is more than it has.
   const auto cpu = headroom_of(two_nodes(R"({"class": "dedicated", "cpus": "1-23,48-71,25", "usage": 48})"));
