@@ -18,20 +18,29 @@ DASHBOARD = REPO / "packaging/grafana/verbena.json"
 VARIABLES = {"$instance": ".*", "$device": ".*", "$__rate_interval": "1m"}
 
 
+def _filled_in(query):
+    return re.sub(r"\$\w+", lambda name: VARIABLES[name[0]], query)
+
+
+def panel_query(title):
+    (panel,) = [each for each in json.loads(DASHBOARD.read_text())["panels"] if each["title"] == title]
+    return _filled_in(panel["targets"][0]["expr"])
+
+
 def dashboard_queries():
     dashboard = json.loads(DASHBOARD.read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
     for variable in dashboard["templating"]["list"]:
         if found := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
             queries.append(f"count by ({found[2]}) ({found[1]})")
-    return [re.sub(r"\$\w+", lambda name: VARIABLES[name[0]], query) for query in queries]
+    return [_filled_in(query) for query in queries]
 
 
 class Prometheus:
-    def __init__(self, spawn, folder, ports):
+    def __init__(self, spawn, folder, ports, jobs=("verbena",)):
         targets = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
-        job = {"job_name": "verbena", "scrape_interval": "1s", "static_configs": targets}
-        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
+        scrapes = [{"job_name": job, "scrape_interval": "1s", "static_configs": targets} for job in jobs]
+        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": scrapes}))
         self._address = f"127.0.0.1:{free_port()}"
         spawn("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
               f"--web.listen-address={self._address}", cwd=folder)  # fmt: skip
@@ -46,7 +55,7 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def _serving(text):
+def serving(text):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
@@ -67,5 +76,5 @@ def real_prometheus(verbena, spawn, folder, recorded):
     root = write_tree(folder / "root", node(nics=2, roce=True) | {port_path("mlx5_1", "state"): "1: DOWN"})
     npus = Ascend(folder / "npus", cards=[1])  # For pause frames.
     agent = Agent(spawn, verbena, "--root", root, "--interval", "1s", *npus.options)
-    with _serving(recorded.read_bytes()) as port:
+    with serving(recorded.read_bytes()) as port:
         yield Prometheus(spawn, folder, [agent.port, port])

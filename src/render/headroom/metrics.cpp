@@ -19,6 +19,11 @@ void add_cpu_headroom_metrics(MetricWriter& metrics, const Publication& publicat
 void add_bandwidth_headroom_metrics(MetricWriter& metrics, const Publication& publication) {
   MetricFamily& family = metrics.gauge("verbena_headroom_bytes_per_second", "device, port, direction",
                                        "RDMA bandwidth that can be borrowed, smoothed.");
+  metrics
+      .gauge("verbena_headroom_total_bytes_per_second", "",
+             "RDMA bandwidth that the node can lend in both directions at once, smoothed. A link that ports "
+             "share counts once.")
+      .add({}, publication.gbps ? std::optional(*publication.gbps * 1e9 / 8) : std::nullopt);
   for (const PublishedPort& port : publication.ports) {
     const Labels labels{{"device", port.device}, {"port", std::to_string(port.port)}};
     if (port.transmit_gbps) family.add(labels.with("direction", "transmit"), *port.transmit_gbps * 1e9 / 8);
