@@ -60,6 +60,7 @@ void Monitor::apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<Serv
   // A new collector forgets the earlier samples and which lanes are stuck, so the old one stays if it can.
   if (!collector_ || config.source != config_.source || config.agent.interval != config_.agent.interval) {
     setup.collect.repeated = true;
+    setup.collect.is_service = true;
     setup.collect.discovery_period = kDiscoveryPeriod;
     setup.collect.npu_period = config.agent.interval;
     collector_.emplace(setup.collect);

@@ -43,6 +43,8 @@ struct CollectOptions {
   std::string npu_tools;                       // --npu-tools
   // The collector will sample many times: keep files open, and back off from those that keep failing.
   bool repeated = false;
+  // The reader is a daemon, whose own limits and cgroup say nothing about a job's.
+  bool is_service = false;
   // The least time between looks for new devices. One that goes or is renamed is seen at the next sample.
   Duration discovery_period{};
   // When repeated, the least time between counter samples of an NPU; 30 s if unset.

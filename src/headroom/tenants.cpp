@@ -50,6 +50,7 @@ std::vector<TenantSearch> survey_cgroups(const std::vector<Cgroup>& groups,
 const WorkloadRule* matching_rule(const Cgroup& group, const std::vector<WorkloadRule>& rules) {
   const auto found = std::ranges::find_if(rules, [&group](const WorkloadRule& rule) {
     if (rule.match.starts_with('/')) return glob_match(rule.match, group.path);
+    if (group.is_slurm_job() && job_matches(rule.match, job_of_cgroup(group.path).value_or(""))) return true;
     return (!group.job.empty() && job_matches(rule.match, group.job)) || "/" + rule.match == group.path;
   });
   return found == rules.end() ? nullptr : &*found;

@@ -31,6 +31,13 @@ bool port_before(const Period& a, const Period& b) {
   return a.device == b.device ? a.port < b.port : natural_less(a.device, b.device);
 }
 
+void shorten_job_names(Jobs& jobs, const std::optional<std::string>& wanted) {
+  if (!jobs) return;
+  for (std::string& job : *jobs) job = shown_job_name(job, wanted);
+  std::ranges::sort(*jobs);
+  jobs->erase(std::unique(jobs->begin(), jobs->end()), jobs->end());
+}
+
 }  // namespace
 
 bool ReportBuilder::has_wanted_job(const Jobs& jobs) const {
@@ -43,16 +50,19 @@ void ReportBuilder::add(Event event) {
   if (!event.device.empty() && !query_.filter.allows(event.device)) return;
   // The agent's own starts and stops explain gaps in any job's record.
   if (event.kind != "agent" && !has_wanted_job(event.jobs)) return;
+  shorten_job_names(event.jobs, query_.job);
+  if (event.kind == "job") event.name = shown_job_name(event.name, query_.job);
   events_.push_back(std::move(event));
   if (events_.size() <= query_.max_rows) return;
   events_.pop_front();
   ++dropped_events_;
 }
 
-void ReportBuilder::add(const Period& period) {
+void ReportBuilder::add(Period period) {
   if (!query_.filter.allows(period.device)) return;
   if (query_.job) owners_seen_[period.device] |= period.jobs.has_value();
   if (!has_wanted_job(period.jobs)) return;
+  shorten_job_names(period.jobs, query_.job);
   PortFold& fold = ports_[{period.device, period.port}];
   fold.whole.add(period);
   update_peaks(fold.peaks, period);

@@ -26,7 +26,7 @@ class ReportBuilder {
   explicit ReportBuilder(Query query) : query_(std::move(query)) {}
 
   void add(Event event);
-  void add(const Period& period);
+  void add(Period period);
   Report finish();
 
  private:

@@ -89,9 +89,25 @@ std::size_t job_form_rank(std::string_view path) {
   return static_cast<std::size_t>(form - kJobForms.begin()) + (path == "/" ? 1 : 0);
 }
 
+bool is_meant(const std::string& wanted, const std::string& job) {
+  const std::string id = job.substr(job.find(':') + 1);
+  if (wanted == job || wanted == id || glob_match(wanted, job)) return true;
+  if (job.starts_with("unit:")) return job == wanted + ".service" || id == wanted + ".service";
+  return job.starts_with("container:") && wanted.size() >= kShortContainerId &&
+         (job.starts_with(wanted) || id.starts_with(wanted));
+}
+
+// The second name in a full name; none if it has only one.
+std::optional<std::string> sluid_name_in(const std::string& job) {
+  const std::size_t slash = job.find('/');
+  if (!job.starts_with("slurm:") || slash == std::string::npos) return std::nullopt;
+  return "slurm:" + job.substr(slash + 1);
+}
+
 }  // namespace
 
-std::optional<std::string> job_of_cgroup(std::string_view path) {
+std::optional<std::string> job_of_cgroup(std::string_view path, std::optional<std::uint32_t> slurm_job_id) {
+  if (slurm_job_id && sluid_folder_of(path)) return "slurm:" + std::to_string(*slurm_job_id);
   const auto parts = split(path, '/');
   for (const auto parse : kJobForms) {
     if (auto job = parse(parts)) return job;
@@ -99,12 +115,28 @@ std::optional<std::string> job_of_cgroup(std::string_view path) {
   return std::nullopt;
 }
 
+std::optional<std::string> sluid_folder_of(std::string_view path) {
+  const auto job = slurm_job(split(path, '/'));
+  const std::string id = job ? job->substr(job->find(':') + 1) : "";
+  if (!is_sluid(id)) return std::nullopt;
+  return std::string(path.substr(0, path.find(id) + id.size()));
+}
+
+std::optional<std::string> full_job_name(std::string_view path, std::optional<std::uint32_t> slurm_job_id) {
+  const auto folder = sluid_folder_of(path);
+  if (!folder || !slurm_job_id) return job_of_cgroup(path);
+  return "slurm:" + std::to_string(*slurm_job_id) + "/" + folder->substr(folder->rfind('/') + 1);
+}
+
+std::string shown_job_name(const std::string& full_name, const std::optional<std::string>& wanted) {
+  const auto by_sluid = sluid_name_in(full_name);
+  if (!by_sluid) return full_name;
+  const std::string by_number = full_name.substr(0, full_name.find('/'));
+  return wanted && !is_meant(*wanted, by_number) && is_meant(*wanted, *by_sluid) ? *by_sluid : by_number;
+}
+
 bool job_matches(const std::string& wanted, const std::string& job) {
-  const std::string id = job.substr(job.find(':') + 1);
-  if (wanted == job || wanted == id || glob_match(wanted, job)) return true;
-  if (job.starts_with("unit:")) return job == wanted + ".service" || id == wanted + ".service";
-  return job.starts_with("container:") && wanted.size() >= kShortContainerId &&
-         (job.starts_with(wanted) || id.starts_with(wanted));
+  return is_meant(wanted, shown_job_name(job, wanted));
 }
 
 std::string most_telling_cgroup(const std::vector<std::string>& paths) {

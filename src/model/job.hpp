@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,10 +10,20 @@ namespace verbena {
 
 // The job that a cgroup path belongs to: "slurm:4242", "pod:UID", "container:ID" or "unit:NAME", the first of
 // these that applies. None for the root and for paths of no known form.
-std::optional<std::string> job_of_cgroup(std::string_view path);
+// A Slurm job whose folder is named by its SLUID is "slurm:SLUID" unless its number is given.
+std::optional<std::string> job_of_cgroup(std::string_view path,
+                                         std::optional<std::uint32_t> slurm_job_id = {});
+
+// The start of `path` up to the folder of a Slurm job that is named by its SLUID; none for any other path.
+std::optional<std::string> sluid_folder_of(std::string_view path);
+
+// As job_of_cgroup, but a job that has two names keeps both, "slurm:4242/SLUID", so that either finds it.
+std::optional<std::string> full_job_name(std::string_view path, std::optional<std::uint32_t> slurm_job_id);
+// One name of a full name: the number, or the SLUID if that is what the user asked for.
+std::string shown_job_name(const std::string& full_name, const std::optional<std::string>& wanted);
 
 // Whether a user who typed `wanted` means `job`: its name, its id alone, a glob, a service without
-// ".service", or the first 12 or more digits of a container's id.
+// ".service", or the first 12 or more digits of a container's id. `job` may be a full name.
 bool job_matches(const std::string& wanted, const std::string& job);
 
 // Of a process's paths in several hierarchies, the one that says most about its job; the first among equals.

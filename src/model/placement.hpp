@@ -91,7 +91,7 @@ struct Placement {
   Reading<KubeletCpus> kubelet;
   Reading<std::vector<CgroupLimit>> rdma_limits;  // of every cgroup that sets one
 
-  // The reader stands in for a borrower.
+  // A borrower's: the reader's own, unless the reader is a service.
   Reading<std::string> own_cgroup;       // in the hierarchy of the rdma controller
   Reading<std::uint64_t> memlock_bytes;  // may be kUnlimited
   Reading<std::uint64_t> available_memory_bytes;

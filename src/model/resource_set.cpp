@@ -38,13 +38,21 @@ std::string Owner::label() const {
   return "(unknown)";
 }
 
-std::optional<std::string> Owner::job() const { return cgroup ? job_of_cgroup(*cgroup) : std::nullopt; }
+std::optional<std::string> Owner::job() const {
+  return cgroup ? job_of_cgroup(*cgroup, slurm_job_id) : std::nullopt;
+}
 
 std::vector<std::string> DeviceResources::jobs() const {
   std::set<std::string> names;
-  for (const std::string& cgroup : user_cgroups) names.insert(job_of_cgroup(cgroup).value_or(""));
+  for (const std::string& cgroup : user_cgroups) {
+    const auto id = slurm_job_ids.find(cgroup);
+    names.insert(full_job_name(cgroup, id == slurm_job_ids.end() ? std::nullopt : std::optional(id->second))
+                     .value_or(""));
+  }
   if (holdings) {
-    for (const Owner& owner : holdings->owners) names.insert(owner.job().value_or(""));
+    for (const Owner& owner : holdings->owners) {
+      if (owner.cgroup) names.insert(full_job_name(*owner.cgroup, owner.slurm_job_id).value_or(""));
+    }
   }
   names.erase("");
   return {names.begin(), names.end()};

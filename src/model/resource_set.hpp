@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,10 +63,11 @@ struct Owner {
   Reading<std::uint64_t> start_ticks;  // after boot, as in /proc/PID/stat
   Reading<std::string> command;
   Reading<std::uint32_t> uid;
-  Reading<std::string> cgroup;           // the path that names its job: see model/job.hpp
-  Reading<std::uint64_t> pinned_bytes;   // VmPin, over all devices
-  Reading<std::uint64_t> memlock_bytes;  // the soft limit; may be kUnlimited
-  Reading<bool> memlock_exempt;          // it has CAP_IPC_LOCK
+  Reading<std::string> cgroup;                // the path that names its job: see model/job.hpp
+  Reading<std::uint64_t> pinned_bytes;        // VmPin, over all devices
+  Reading<std::uint64_t> memlock_bytes;       // the soft limit; may be kUnlimited
+  Reading<bool> memlock_exempt;               // it has CAP_IPC_LOCK
+  std::optional<std::uint32_t> slurm_job_id;  // where the cgroup names the job by its SLUID
 
   // The same in every reading of one boot, and not shared with a later process of that pid.
   std::string key() const;
@@ -120,8 +122,9 @@ struct DeviceResources {
   std::vector<std::string> notes;
   // Where only files can be read: the cgroups whose rdma.current shows an open context on this device.
   std::vector<std::string> user_cgroups;
+  std::map<std::string, std::uint32_t> slurm_job_ids;  // for those that name their job by its SLUID
 
-  // The jobs that hold anything here, sorted.
+  // The full names of the jobs that hold anything here, sorted.
   std::vector<std::string> jobs() const;
 };
 

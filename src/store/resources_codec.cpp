@@ -45,6 +45,7 @@ struct Schema<Owner> {
     field("pinned_bytes", x.pinned_bytes);
     field("memlock_bytes", x.memlock_bytes);
     field("memlock_exempt", x.memlock_exempt);
+    field("slurm_job_id", x.slurm_job_id);
   }
 };
 
@@ -152,6 +153,7 @@ struct Schema<DeviceResources> {
     field("holdings", x.holdings);
     field("notes", x.notes);
     field("user_cgroups", x.user_cgroups);
+    field("slurm_job_ids", x.slurm_job_ids);
   }
 };
 

@@ -1,24 +1,67 @@
 #include "base/text.hpp"
+#include "collect/placement/borrower.hpp"
 #include "collect/placement/readers.hpp"
+#include "collect/resources/slurm_job_ids.hpp"
 #include "collect/source.hpp"
+#include "model/job.hpp"
 
 namespace verbena {
 namespace {
 
 constexpr const char* kPlacementSource = "placement";
 
+template <class T>
+const T* earlier_reading(const Placement* earlier, Reading<T> Placement::* member) {
+  return earlier != nullptr && (earlier->*member).known() ? &*(earlier->*member) : nullptr;
+}
+
+// Used by one lane, and so by one thread at a time.
+class PlacementReader {
+ public:
+  explicit PlacementReader(const CollectOptions& options)
+      : root_(options.root), borrower_(options), slurm_job_ids_(options) {}
+
+  // One sample, with `earlier`, which may be null, as the one before.
+  Placement read(const Placement* earlier) {
+    Placement placement;
+    placement.topology = read_topology(root_, earlier_reading(earlier, &Placement::topology));
+    placement.kubelet = read_kubelet_cpus(root_);
+    borrower_.read(placement);
+    placement.time = mono_now();
+    placement.ticks = read_cpu_ticks(root_);
+    const CpuSet online = placement.topology ? placement.topology->online() : CpuSet();
+    placement.cgroups = read_cgroup_tree(root_, online, earlier_reading(earlier, &Placement::cgroups));
+    if (placement.cgroups) number_slurm_jobs(*placement.cgroups);
+    if (earlier != nullptr) placement.earlier_time = earlier->time;
+    if (const auto* ticks = earlier_reading(earlier, &Placement::ticks)) placement.earlier_ticks = *ticks;
+    return placement;
+  }
+
+ private:
+  void number_slurm_jobs(CgroupTree& tree) {
+    for (Cgroup& group : tree.groups) {
+      if (group.is_slurm_job())
+        group.job = job_of_cgroup(group.path, slurm_job_ids_.find(group.path)).value_or("");
+    }
+  }
+
+  Root root_;
+  BorrowerReader borrower_;
+  SlurmJobIds slurm_job_ids_;
+};
+
 class PlacementSource : public Source {
  public:
-  explicit PlacementSource(CollectOptions options) : options_(std::move(options)) {}
+  explicit PlacementSource(const CollectOptions& options)
+      : timeout_(options.timeout), reader_(std::make_shared<PlacementReader>(options)) {}
 
   void start(Parts parts, Lanes& lanes) override {
     if (!has(parts, Parts::placement)) return;
-    const auto work = [root = options_.root, use_kernel = options_.use_kernel, latest = latest_] {
-      latest->set(std::make_shared<Placement>(read_placement(root, use_kernel, latest->get().get())));
+    const auto work = [reader = reader_, latest = latest_] {
+      latest->set(std::make_shared<Placement>(reader->read(latest->get().get())));
       return Result<>();
     };
-    lanes.submit(
-        {.lane = kPlacementSource, .source = kPlacementSource, .timeout = options_.timeout, .work = work});
+    lanes.submit({.lane = kPlacementSource, .source = kPlacementSource, .timeout = timeout_, .work = work});
   }
 
   void fill(Snapshot& snapshot, const Lanes& lanes) override {
@@ -29,14 +72,10 @@ class PlacementSource : public Source {
   }
 
  private:
-  CollectOptions options_;
+  Duration timeout_;
+  std::shared_ptr<PlacementReader> reader_;
   std::shared_ptr<Latest<Placement>> latest_ = std::make_shared<Latest<Placement>>();
 };
-
-template <class T>
-const T* earlier_reading(const Placement* earlier, Reading<T> Placement::* member) {
-  return earlier != nullptr && (earlier->*member).known() ? &*(earlier->*member) : nullptr;
-}
 
 }  // namespace
 
@@ -47,20 +86,6 @@ std::vector<std::string_view> words_after_key(std::string_view text, std::string
     return split_words(rest.substr(0, rest.find('\n')));
   }
   return {};
-}
-
-Placement read_placement(const Root& root, bool use_kernel, const Placement* earlier) {
-  Placement placement;
-  placement.topology = read_topology(root, earlier_reading(earlier, &Placement::topology));
-  placement.kubelet = read_kubelet_cpus(root);
-  read_borrower_limits(root, use_kernel, placement);
-  placement.time = mono_now();
-  placement.ticks = read_cpu_ticks(root);
-  const CpuSet online = placement.topology ? placement.topology->online() : CpuSet();
-  placement.cgroups = read_cgroup_tree(root, online, earlier_reading(earlier, &Placement::cgroups));
-  if (earlier != nullptr) placement.earlier_time = earlier->time;
-  if (const auto* ticks = earlier_reading(earlier, &Placement::ticks)) placement.earlier_ticks = *ticks;
-  return placement;
 }
 
 std::unique_ptr<Source> make_placement_source(const CollectOptions& options) {

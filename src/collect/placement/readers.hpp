@@ -18,12 +18,6 @@ Result<KubeletCpus> read_kubelet_cpus(const Root& root);
 // `earlier`, which may be null, gives each cgroup its earlier CPU time.
 Result<CgroupTree> read_cgroup_tree(const Root& root, const CpuSet& online, const CgroupTree* earlier);
 
-// Fills the limits that would bind a borrower: those of the rdma cgroups, and the reader's own.
-void read_borrower_limits(const Root& root, bool use_kernel, Placement& placement);
-
-// One sample, with `earlier`, which may be null, as the one before.
-Placement read_placement(const Root& root, bool use_kernel, const Placement* earlier);
-
 // The words that follow `key` on the line of `text` that starts with it; none if there is no such line.
 std::vector<std::string_view> words_after_key(std::string_view text, std::string_view key);
 

@@ -2,23 +2,28 @@
 
 #include "collect/resources/cgroup_limits.hpp"
 #include "collect/resources/resource_source.hpp"
+#include "collect/resources/slurm_job_ids.hpp"
 
 namespace verbena {
 namespace {
 
-constexpr int kDeepestCgroup = 12;
+constexpr int kDeepestCgroupUser = 12;
 constexpr const char* kCgroupUsersJob = "cgroup_users";
 
-using CgroupUsers = std::map<std::string, std::vector<std::string>>;  // by device
+struct DeviceUsers {
+  std::vector<std::string> cgroups;
+  std::map<std::string, std::uint32_t> slurm_job_ids;
+};
+using CgroupUsers = std::map<std::string, DeviceUsers>;  // by device
 
 void find_cgroup_users(const Root& root, const std::string& mount, const std::string& path, int depth,
                        CgroupUsers& users) {
   const auto names = root.list(mount + path);
-  if (!names || depth > kDeepestCgroup) return;
+  if (!names || depth > kDeepestCgroupUser) return;
   if (const auto open = devices_open_in_cgroup(root, mount + path)) {
     // A cgroup's use includes its descendants', so one without any need not be entered.
     if (open->empty()) return;
-    for (const std::string& device : *open) users[device].push_back(path.empty() ? "/" : path);
+    for (const std::string& device : *open) users[device].cgroups.push_back(path.empty() ? "/" : path);
   }
   for (const std::string& name : *names) {
     const std::string child = path + "/" + name;
@@ -26,22 +31,32 @@ void find_cgroup_users(const Root& root, const std::string& mount, const std::st
   }
 }
 
+void number_slurm_jobs(SlurmJobIds& ids, DeviceUsers& users) {
+  for (const std::string& cgroup : users.cgroups) {
+    if (const auto id = ids.find(cgroup)) users.slurm_job_ids[cgroup] = *id;
+  }
+}
+
 // Files give no counts, but the rdma controller does say which jobs have a device open.
 class FileResourceSource : public Source {
  public:
-  explicit FileResourceSource(Root root, Duration timeout) : root_(std::move(root)), timeout_(timeout) {}
+  explicit FileResourceSource(const CollectOptions& options)
+      : root_(options.root),
+        timeout_(options.timeout),
+        slurm_job_ids_(std::make_shared<SlurmJobIds>(options)) {}
 
   void start(Parts parts, Lanes& lanes) override {
     wanted_ = wanted_ || has(parts, Parts::resource_counts | Parts::owners);
     if (!has(parts, Parts::owners)) return;
-    lanes.submit(
-        {kCgroupUsersJob, kCgroupUsersJob, "", timeout_, [root = root_, latest = users_]() -> Result<> {
-           const auto users = std::make_shared<CgroupUsers>();
-           const bool is_v1 = root.exists("/sys/fs/cgroup/rdma/tasks");
-           find_cgroup_users(root, is_v1 ? "/sys/fs/cgroup/rdma" : "/sys/fs/cgroup", "", 0, *users);
-           latest->set(users);
-           return {};
-         }});
+    lanes.submit({kCgroupUsersJob, kCgroupUsersJob, "", timeout_,
+                  [root = root_, ids = slurm_job_ids_, latest = users_]() -> Result<> {
+                    const auto users = std::make_shared<CgroupUsers>();
+                    const bool is_v1 = root.exists("/sys/fs/cgroup/rdma/tasks");
+                    find_cgroup_users(root, is_v1 ? "/sys/fs/cgroup/rdma" : "/sys/fs/cgroup", "", 0, *users);
+                    for (auto& [device, its_users] : *users) number_slurm_jobs(*ids, its_users);
+                    latest->set(users);
+                    return {};
+                  }});
   }
 
   void fill(Snapshot& snapshot, const Lanes& lanes) override {
@@ -53,7 +68,9 @@ class FileResourceSource : public Source {
     for (const Device& device : snapshot.devices) {
       DeviceResources& entry = resources->devices.emplace_back(uncounted_device(device, reason));
       entry.notes.push_back(reason.message);
-      if (users && users->contains(device.name)) entry.user_cgroups = users->at(device.name);
+      if (!users || !users->contains(device.name)) continue;
+      entry.user_cgroups = users->at(device.name).cgroups;
+      entry.slurm_job_ids = users->at(device.name).slurm_job_ids;
     }
     snapshot.resources = resources;
   }
@@ -61,6 +78,7 @@ class FileResourceSource : public Source {
  private:
   Root root_;
   Duration timeout_;
+  std::shared_ptr<SlurmJobIds> slurm_job_ids_;
   bool wanted_ = false;
   std::shared_ptr<Latest<CgroupUsers>> users_ = std::make_shared<Latest<CgroupUsers>>();
 };
@@ -68,7 +86,7 @@ class FileResourceSource : public Source {
 }  // namespace
 
 std::unique_ptr<Source> make_file_resource_source(const CollectOptions& options) {
-  return std::make_unique<FileResourceSource>(options.root, options.timeout);
+  return std::make_unique<FileResourceSource>(options);
 }
 
 }  // namespace verbena

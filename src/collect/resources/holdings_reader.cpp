@@ -6,7 +6,6 @@
 
 #include "collect/resources/cgroup_limits.hpp"
 #include "collect/resources/own_contexts.hpp"
-#include "collect/resources/processes.hpp"
 
 namespace verbena {
 namespace {
@@ -22,11 +21,8 @@ Error explain_dump_failure(ResourceKind kind, Error error) {
 
 }  // namespace
 
-HoldingsReader::HoldingsReader(ChannelOpener open, Root processes, Root host, NldevSummary device)
-    : open_(std::move(open)),
-      processes_(std::move(processes)),
-      host_(std::move(host)),
-      device_(std::move(device)) {}
+HoldingsReader::HoldingsReader(ChannelOpener open, ProcessReader& processes, Root host, NldevSummary device)
+    : open_(std::move(open)), processes_(processes), host_(std::move(host)), device_(std::move(device)) {}
 
 Result<> HoldingsReader::read(ResourceKind kind, MonoTime deadline) {
   if (!device_.counts[kind] || device_.counts[kind].is(0U)) return {};
@@ -55,8 +51,8 @@ std::uint32_t HoldingsReader::owner_of(const NldevObject& found) {
   if (found.module) return builder_.owner_index({OwnerKind::kernel, std::string(*found.module)});
   const auto [entry, is_new] = owners_by_thread_.try_emplace(found.thread);
   if (!is_new) return entry->second;
-  const OwningProcess process = found.thread == 0 ? OwningProcess{{OwnerKind::other_namespace}}
-                                                  : read_owning_process(processes_, found.thread);
+  const OwningProcess process =
+      found.thread == 0 ? OwningProcess{{OwnerKind::other_namespace}} : processes_.read(found.thread);
   if (process.cgroups) add_cgroup_limits(*process.cgroups);
   return entry->second = builder_.owner_index(process.owner);
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "collect/resources/nldev.hpp"
+#include "collect/resources/processes.hpp"
 #include "model/holdings_builder.hpp"
 #include "model/job.hpp"
 #include "os/root.hpp"
@@ -18,8 +19,8 @@ using ChannelOpener = std::function<Result<std::unique_ptr<NetlinkChannel>>()>;
 // Lists one device's objects, and looks their owners up.
 class HoldingsReader {
  public:
-  // Processes are looked up under `processes`, and their cgroups under `host`.
-  HoldingsReader(ChannelOpener open, Root processes, Root host, NldevSummary device);
+  // The limits of the owners' cgroups are read under `host`.
+  HoldingsReader(ChannelOpener open, ProcessReader& processes, Root host, NldevSummary device);
 
   // A failure marks that kind incomplete, and is returned as well.
   Result<> read(ResourceKind kind, MonoTime deadline);
@@ -32,7 +33,7 @@ class HoldingsReader {
   void add_cgroup_limits(const CgroupMembership& membership);
 
   ChannelOpener open_;
-  Root processes_;
+  ProcessReader& processes_;
   Root host_;
   NldevSummary device_;
   std::unique_ptr<NetlinkChannel> channel_;

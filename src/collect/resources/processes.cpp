@@ -70,7 +70,12 @@ Reading<bool> is_memlock_exempt(const Root& root, std::uint32_t pid, const Proce
 
 }  // namespace
 
-OwningProcess read_owning_process(const Root& root, std::uint32_t thread) {
+OwningProcess ProcessReader::read(std::uint32_t thread) {
+  std::call_once(located_, [this] {
+    processes_ = root_with_own_pids(host_);
+    namespace_ = CgroupNamespace::of_this_process(host_);
+  });
+  const Root& root = processes_;
   const auto narrow = [](std::uint64_t number) { return static_cast<std::uint32_t>(number); };
   // The thread's status and not the leader's, which loses its memory figures when the leader exits first.
   const ProcessFile status(root, thread, "status");
@@ -85,9 +90,13 @@ OwningProcess read_owning_process(const Root& root, std::uint32_t thread) {
     owner.command = named.error();
     owner.start_ticks = named.error();
   }
-  const auto cgroups = Reading(ProcessFile(root, thread, "cgroup").text()).map(parse_cgroup_membership);
+  const auto cgroups =
+      Reading(ProcessFile(root, thread, "cgroup").text()).map([this](const std::string& text) {
+        return namespace_.membership(text);
+      });
   process.cgroups = cgroups.optional();
   owner.cgroup = cgroups.map([](const CgroupMembership& membership) { return membership.job_path; });
+  if (owner.cgroup) owner.slurm_job_id = slurm_job_ids_.find(*owner.cgroup);
   return process;
 }
 

@@ -38,6 +38,7 @@ struct CountedNode {
 struct ResourceJobs {
   CollectOptions options;
   ChannelOpener open;
+  std::unique_ptr<ProcessReader> processes;
   Latest<CountedNode> counted;
 };
 
@@ -50,8 +51,7 @@ Holdings unread_holdings(const Error& reason) {
 Result<> read_owners(const ResourceJobs& jobs, const CountedDevice& device, Duration timeout) {
   // Short of the lane's own timeout, so that a list that is merely slow is kept as far as it got.
   const MonoTime deadline = mono_now() + timeout * 9 / 10;
-  const Root& host = jobs.options.root;
-  HoldingsReader reader(jobs.open, root_with_own_pids(host), host, device.summary);
+  HoldingsReader reader(jobs.open, *jobs.processes, jobs.options.root, device.summary);
   Result<> outcome;
   const auto read = [&](ResourceKind kind) {
     if (const auto result = reader.read(kind, deadline); outcome) outcome = result;
@@ -114,6 +114,7 @@ class NetlinkResourceSource : public Source {
   NetlinkResourceSource(const CollectOptions& options, ChannelOpener open) {
     jobs_->options = options;
     jobs_->open = std::move(open);
+    jobs_->processes = std::make_unique<ProcessReader>(options);
   }
 
   void start(Parts parts, Lanes& lanes) override {

@@ -187,7 +187,7 @@ bool OwnerFilter::allows(const Owner& owner) const {
   if (empty()) return true;
   if (owner.kind != OwnerKind::process) return false;
   if (!pids.empty() && std::ranges::find(pids, owner.pid) == pids.end()) return false;
-  const auto job = owner.job();
+  const auto job = owner.cgroup ? full_job_name(*owner.cgroup, owner.slurm_job_id) : std::nullopt;
   return jobs.empty() ||
          (job && std::ranges::any_of(jobs, [&](const auto& wanted) { return job_matches(wanted, *job); }));
 }

@@ -36,11 +36,20 @@ void add_device_limits(std::vector<LimitUse>& uses, const DeviceAccount& device,
 bool cgroup_holds(const std::string& cgroup, const OwnerTotal& total) {
   if (!total.owner.cgroup) return false;
   return cgroup == "/" || (*total.owner.cgroup + "/").starts_with(cgroup + "/") ||
-         (total.job && total.job == job_of_cgroup(cgroup));
+         (total.job && job_of_cgroup(*total.owner.cgroup) == job_of_cgroup(cgroup));
+}
+
+// A SLUID's number is known from the processes inside.
+std::optional<std::string> job_under_limit(const DeviceAccount& device, const std::string& cgroup) {
+  const auto inside = std::ranges::find_if(device.owners, [&](const OwnerTotal& total) {
+    return total.owner.slurm_job_id && cgroup_holds(cgroup, total);
+  });
+  return job_of_cgroup(cgroup, inside == device.owners.end() ? std::nullopt : inside->owner.slurm_job_id);
 }
 
 void add_cgroup_limits(std::vector<LimitUse>& uses, const DeviceAccount& device, const CgroupLimit& limit) {
-  LimitUse use{LimitScope::cgroup, device.name, "hca_handle", limit.cgroup, job_of_cgroup(limit.cgroup)};
+  LimitUse use{LimitScope::cgroup, device.name, "hca_handle", limit.cgroup,
+               job_under_limit(device, limit.cgroup)};
   add_limit_use(uses, use, limit.handles, limit.max_handles);
   use.resource = "hca_object";
   add_limit_use(uses, use, limit.objects, limit.max_objects);

@@ -42,5 +42,25 @@ TEST(Job, MatchesWhatUsersType) {
   EXPECT_TRUE(job_matches("0123456789ab", "container:0123456789abcdef"));
 }
 
+TEST(Job, ASluidGivesWayToItsNumberAndBothFindTheJob) {
+  const std::string folder = "/system.slice/slurmstepd.scope/sEKNKTV3WPV500";
+  const std::string task = folder + "/step_0/user/task_1";
+  EXPECT_EQ(sluid_folder_of(task), folder);
+  EXPECT_EQ(job_of_cgroup(task, 42), "slurm:42");
+  EXPECT_EQ(job_of_cgroup("/system.slice/slurmstepd.scope", 42), "unit:slurmstepd.scope");
+  EXPECT_EQ(full_job_name(task, {}), "slurm:sEKNKTV3WPV500");
+  const std::string full = full_job_name(task, 42).value_or("");
+  for (const char* wanted : {"42", "slurm:42", "slurm:4?", "slurm:*"}) {
+    EXPECT_TRUE(job_matches(wanted, full)) << wanted;
+    EXPECT_EQ(shown_job_name(full, wanted), "slurm:42");
+  }
+  for (const char* wanted : {"sEKNKTV3WPV500", "slurm:sEKNKTV3WPV500"}) {
+    EXPECT_TRUE(job_matches(wanted, full)) << wanted;
+    EXPECT_EQ(shown_job_name(full, wanted), "slurm:sEKNKTV3WPV500");
+  }
+  for (const char* wanted : {"4", "421", "sEKNKTV3WPV501"}) EXPECT_FALSE(job_matches(wanted, full)) << wanted;
+  EXPECT_EQ(shown_job_name(full, {}), "slurm:42");
+}
+
 }  // namespace
 }  // namespace verbena
