@@ -17,7 +17,7 @@ struct KubernetesConfig {
   std::string token_file;
   std::string node;
   std::string prefix = "headroom.verbena";  // of the resources and the annotation
-  Duration expires_after = std::chrono::seconds(90);
+  Duration expires_after = std::chrono::minutes(10);
   bool operator==(const KubernetesConfig&) const = default;
 };
 

@@ -15,6 +15,7 @@ from support.kubernetes import kubernetes  # noqa: F401
 from support.placement import Ticker, cgroup_v2, machine
 from support.processes import run
 from support.secret import write_secret
+from support.sysfs import port_path, write_tree
 from support.waiting import wait_until
 
 PREFIX = "headroom.verbena/"
@@ -155,15 +156,77 @@ def test_resources_appear_change_and_go(start, node, ticker):
     assert node.cluster.request("GET", f"/api/v1/nodes/{node.name}", token=node.token_file.read_text().strip())[0] == 403
     agent = start(node.config())
     node.wait_for(IDLE | BANDWIDTH)
-    assert 0 < (node.expiry() - datetime.now(timezone.utc)).total_seconds() <= 90
+    assert 0 < (node.expiry() - datetime.now(timezone.utc)).total_seconds() <= 600
     ticker.busy = set(range(8, 16))
     node.wait_for(IDLE | BANDWIDTH | {"millicpu": "6k", "millicpu-numa1": "0"})
     ticker.busy = set()
-    # A last rise of under 0.3 is ignored.
-    wait_until(lambda: node.resources().get("millicpu") in ("11750", "12k"), "the figure to climb back")
+    # A last rise of up to one CPU waits for the next write.
+    wait_until(lambda: int(node.resources()["millicpu"].replace("k", "000")) >= 10700, "the figure to climb back")
     assert metric(agent, "kubernetes_up") == 1
     assert agent.stop() == 0
     assert (node.resources(), node.expiry()) == ({}, None)
+
+
+def test_small_changes_do_not_rewrite_the_node_until_the_expiry_is_renewed(start, node, root):
+    def version():
+        return node.cluster.node(node.name)["metadata"]["resourceVersion"]
+
+    def set_rate(gbps):
+        write_tree(root, {port_path("mlx5_0", "rate"): f"{gbps} Gb/sec (4X NDR)"})
+        wait_until(lambda: metric(agent, "total_bytes_per_second") == pytest.approx((400 + gbps) * 1e8))
+
+    agent = start(node.config(expires_after="1h"))
+    node.wait_for(IDLE | BANDWIDTH)
+    first = version()
+    for gbps in range(399, 394, -1):
+        set_rate(gbps)
+    assert version() == first
+    set_rate(390)
+    node.wait_for(IDLE | BANDWIDTH | {"rdma-mbps": "632k", "rdma-mbps-numa0": "312k"})
+    agent.stop()
+
+    agent = start(node.config(expires_after="20s"))
+    wait_until(lambda: node.resources().get("rdma-mbps") == "632k" and "millicpu" in node.resources())
+    set_rate(389)
+    wait_until(lambda: node.resources().get("rdma-mbps") == "631200", "the renewal")
+
+
+def process(pid, name, memlock, uid=0):
+    files = {"comm": name, "status": f"Uid:\t{uid}\t{uid}\t{uid}\t{uid}", "cgroup": f"0::/system.slice/{name}.service"}
+    files["limits"] = f"Max locked memory         {memlock}   {memlock}   bytes"
+    return {f"proc/{pid}/{file}": text for file, text in files.items()}
+
+
+@pytest.mark.parametrize(
+    "others, pinned",
+    [
+        ({}, 1 << 35),
+        (process(900, "slurmd", "unlimited"), 1 << 35),
+        (process(900, "slurmd", "unlimited") | process(901, "containerd", 1 << 26), 1 << 26),
+        (process(902, "slurmd", 4096, uid=1000), 1 << 35),
+    ],
+)
+def test_pinned_memory_is_bound_by_what_starts_jobs_and_not_by_the_agent(start, root, verbena, others, pinned):
+    write_tree(root, process("self", "verbena", 65536, 61000) | others | {"proc/meminfo": "MemAvailable: 33554432 kB"})
+    agent = start("")
+    assert wait_until(lambda: metric(agent, "pinned_bytes", device="mlx5_0")) == pinned
+    assert verbena.json("headroom", "--root", root)["rdma"][0]["objects"]["pinned_bytes"]["headroom"] == 65536
+
+
+def test_objects_are_bound_by_the_cgroups_of_borrowers_and_not_by_the_agents(start, root):
+    def limit(path, **most):
+        lines = {"rdma.max": [], "rdma.current": []}
+        for device in ("mlx5_0", "mlx5_1"):
+            lines["rdma.max"].append(f"{device} hca_handle=max hca_object={most.get(device, 'max')}")
+            lines["rdma.current"].append(f"{device} hca_handle=1 hca_object=10")
+        return {f"sys/fs/cgroup/{path}/{name}": "\n".join(text) for name, text in lines.items()}
+
+    files = process("self", "verbena", 65536) | limit("system.slice", mlx5_0=10) | limit("kubepods")
+    write_tree(root, files | limit("kubepods/besteffort", mlx5_1=10) | limit("kubepods/burstable", mlx5_0=10))
+    agent = start("")
+    # Files do not tell a device's own limits, so only a cgroup that is full gives a figure.
+    wait_until(lambda: metric(agent, "objects", device="mlx5_1", kind="qp") == 0)
+    assert metric(agent, "objects", device="mlx5_0", kind="qp") is None
 
 
 def test_a_figure_that_cannot_be_refreshed_is_withdrawn(start, node, root):

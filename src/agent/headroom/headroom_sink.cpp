@@ -8,9 +8,12 @@
 namespace verbena {
 namespace {
 
+// The longest that a figure is offered without a new reading, where readings are frequent.
+constexpr Duration kStaleHeadroom = std::chrono::seconds(90);
+
 class HeadroomSink : public Sink {
  public:
-  HeadroomSink(const HeadroomConfig& config, Duration interval, Duration lifetime, Log log)
+  HeadroomSink(const HeadroomConfig& config, Duration interval, OfferLifetime lifetime, Log log)
       : settings_(config.settings),
         smoothing_(config.smoothing_period),
         interval_(interval),
@@ -24,7 +27,7 @@ class HeadroomSink : public Sink {
   void update(const Round& round) override {
     const Snapshot& snapshot = *round.snapshot;
     if (!snapshot.placement) return;
-    if (snapshot.monotonic - snapshot.placement->time >= lifetime_) {
+    if (snapshot.monotonic - snapshot.placement->time >= lifetime_.stale_after) {
       publication_ = {};
     } else if (std::exchange(seen_, snapshot.placement) != snapshot.placement) {
       refresh(snapshot);
@@ -63,7 +66,7 @@ class HeadroomSink : public Sink {
   const HeadroomSettings settings_;
   HeadroomSmoothing smoothing_;
   const Duration interval_;
-  const Duration lifetime_;
+  const OfferLifetime lifetime_;
   const Log log_;
   std::shared_ptr<const Placement> seen_;
   Publication publication_;
@@ -79,7 +82,10 @@ Result<std::unique_ptr<Sink>> make_headroom_sink(const SinkContext& context) {
   const Duration round = context.config.agent.interval.value_or(AgentConfig::kDefaultInterval);
   const Duration interval = config.interval.value_or(std::max<Duration>(round, std::chrono::seconds(1)));
   // A figure must be able to outlive one missed reading.
-  const Duration lifetime = std::max(config.kubernetes.expires_after, 3 * std::max(interval, round));
+  const Duration least = 3 * std::max(interval, round);
+  const Duration expires_after = config.kubernetes.expires_after;
+  const OfferLifetime lifetime{.stale_after = std::max(std::min(expires_after, kStaleHeadroom), least),
+                               .expires_after = std::max(expires_after, least)};
   auto sink = std::make_unique<HeadroomSink>(config, interval, lifetime, context.log);
   if (config.kubernetes.enabled) {
     auto client = NodeClient::make(config.kubernetes);

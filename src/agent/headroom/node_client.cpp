@@ -84,7 +84,22 @@ std::int64_t thousandths(double figure) {
   return static_cast<std::int64_t>(std::min(figure, 1e9) * 1000 + 1e-6);
 }
 
+// In thousandths of a CPU or of a Gb/s. The total is truncated to whole CPUs, so on an idle node it can step
+// back and forth by one: such a fall is sent, and such a rise is not.
+bool is_real_change(std::int64_t before, std::int64_t now, bool is_cpus) {
+  if (now < before)
+    return now == 0 || before - now >= std::max<std::int64_t>(is_cpus ? 500 : 1000, before / 50);
+  return now - before > std::max<std::int64_t>(is_cpus ? 1000 : 3000, before / 20);
+}
+
 }  // namespace
+
+bool is_worth_a_write(const NodeResources& on_node, const NodeResources& offered) {
+  return !std::ranges::equal(on_node, offered, [](const auto& before, const auto& now) {
+    return before.first == now.first &&
+           !is_real_change(before.second, now.second, now.first.starts_with("millicpu"));
+  });
+}
 
 NodeResources node_resources(const Publication& publication) {
   NodeResources resources;

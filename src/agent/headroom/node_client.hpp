@@ -16,6 +16,10 @@ using NodeResources = std::map<std::string, std::int64_t>;
 
 NodeResources node_resources(const Publication& publication);
 
+// Whether the figures have moved enough from those on the Node to be worth a write, each of which makes etcd
+// store the whole object again.
+bool is_worth_a_write(const NodeResources& on_node, const NodeResources& offered);
+
 // Sets extended resources on one Node. It needs only the verb "patch" on "nodes/status".
 class NodeClient {
  public:

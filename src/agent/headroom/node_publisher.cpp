@@ -16,19 +16,19 @@ constexpr Duration kLongestNodeRetry = std::chrono::seconds(30);
 
 struct NodeOffer {
   NodeResources resources;
-  MonoTime stale_at;
+  MonoTime read_at;
 };
 
 }  // namespace
 
 class NodePublisher::Loop {
  public:
-  Loop(NodeClient client, Duration lifetime, Log log)
+  Loop(NodeClient client, OfferLifetime lifetime, Log log)
       : client_(std::move(client)), lifetime_(lifetime), log_(std::move(log)) {}
 
   void offer(NodeResources resources, MonoTime read_at) {
     const std::scoped_lock lock(mutex_);
-    offered_ = {std::move(resources), read_at + lifetime_};
+    offered_ = {std::move(resources), read_at};
     changed_.notify_one();
   }
 
@@ -56,28 +56,29 @@ class NodePublisher::Loop {
     changed_.wait(lock, [this] { return stopping_ || offered_; });
     while (!stopping_) {
       const MonoTime now = mono_now();
-      if (now >= offered_->stale_at) offered_->resources.clear();
+      const MonoTime stale_at = offered_->read_at + lifetime_.stale_after;
+      if (now >= stale_at) offered_->resources.clear();
       const bool due = is_due(*offered_);
       if (due && now >= retry_at_) return offered_;
       if (!due && offered_->resources.empty()) {
         changed_.wait(lock);
       } else {
-        changed_.wait_until(lock, due ? retry_at_ : offered_->stale_at);
+        changed_.wait_until(lock, due ? retry_at_ : stale_at);
       }
     }
     return std::nullopt;
   }
 
-  // Unchanged figures are sent again to renew the expiry, which also restores them after kubelet has cleared
-  // them, as it does when it registers anew.
+  // Small changes wait for the write that renews the expiry. That also restores the figures after kubelet has
+  // cleared them, as it does when it registers anew.
   bool is_due(const NodeOffer& offer) const {
-    if (!sent_ || sent_->resources != offer.resources) return true;
-    return !offer.resources.empty() && offer.stale_at - sent_->stale_at >= lifetime_ / 3;
+    if (!sent_ || is_worth_a_write(sent_->resources, offer.resources)) return true;
+    return !offer.resources.empty() && offer.read_at - sent_->read_at >= lifetime_.expires_after / 2;
   }
 
   void send(const NodeOffer& offer) {
     contacted_ = true;
-    const auto left = std::max(offer.stale_at, mono_now()) - mono_now();
+    const auto left = std::max(offer.read_at + lifetime_.expires_after, mono_now()) - mono_now();
     const Result<> result = client_.publish(offer.resources, wall_now() + left);
     sent_ = result ? std::optional(offer) : std::nullopt;
     back_off(result.has_value());
@@ -109,7 +110,7 @@ class NodePublisher::Loop {
 
   // The thread's own.
   NodeClient client_;
-  const Duration lifetime_;
+  const OfferLifetime lifetime_;
   const Log log_;
   std::optional<NodeOffer> sent_;  // absent while the Node's state is not known
   bool contacted_ = false;
@@ -119,7 +120,7 @@ class NodePublisher::Loop {
   std::string last_gist_;
 };
 
-NodePublisher::NodePublisher(NodeClient client, Duration lifetime, Log log)
+NodePublisher::NodePublisher(NodeClient client, OfferLifetime lifetime, Log log)
     : loop_(std::make_shared<Loop>(std::move(client), lifetime, std::move(log))),
       worker_([loop = loop_] { loop->run(); }) {}
 

@@ -8,12 +8,17 @@
 
 namespace verbena {
 
+// Both count from an offer's reading.
+struct OfferLifetime {
+  Duration stale_after;    // it is withdrawn if no newer one has come
+  Duration expires_after;  // what the Node is told, for when the agent cannot withdraw it
+};
+
 // Keeps a Node's resources in step with the latest offer, on a thread of its own. That thread has its own
 // clock, so it withdraws an offer that goes stale even if the agent's sampling hangs.
 class NodePublisher {
  public:
-  // An offer is good for `lifetime` after its reading.
-  NodePublisher(NodeClient client, Duration lifetime, Log log);
+  NodePublisher(NodeClient client, OfferLifetime lifetime, Log log);
   ~NodePublisher();
   NodePublisher(const NodePublisher&) = delete;
   NodePublisher& operator=(const NodePublisher&) = delete;
