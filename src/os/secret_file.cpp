@@ -43,7 +43,7 @@ bool is_container_secret(const std::string& path, int file, const struct stat& s
 }
 
 std::string as_shell_operand(const std::string& path) {
-  const std::string operand = path.starts_with('-') ? "./" + path : path;
+  std::string operand = path.starts_with('-') ? "./" + path : path;
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("/._-").find(static_cast<char>(c)) != std::string_view::npos;
