@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "collect/devices/inventory.hpp"
@@ -65,6 +66,11 @@ bool DeviceReader::take_state_change() {
   return std::exchange(state_changed_, false);
 }
 
+bool DeviceReader::spares_driver() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(samplers_, &PortSampler::spares_driver);
+}
+
 void DeviceReader::mark_gone() {
   const std::scoped_lock lock(mutex_);
   gone_ = true;
@@ -89,26 +95,36 @@ Result<> DeviceReader::read() {
   return ports_error_ ? fail(*ports_error_) : Result<>();
 }
 
+bool DeviceReader::read_configuration(DeviceFiles& files) {
+  if (device_.pci) read_pci_function(files, location_.pci_folder, *device_.pci);
+  bool changed = false;
+  for (std::size_t i = 0; i < device_.ports.size(); ++i) {
+    Port& port = device_.ports[i];
+    const auto mtu = [&port] { return port.netdev ? port.netdev->mtu.optional() : std::nullopt; };
+    const auto before = mtu();
+    if (!samplers_[i].spares_driver()) read_port_lids(files, location_, port);
+    read_port_addressing(files, location_, port);
+    read_port_netdevs(files, location_, options_.use_kernel, port);
+    changed = changed || mtu() != before;
+  }
+  return changed;
+}
+
 // From the reads least likely to hang to the most, since a hang costs all that come after it.
 void DeviceReader::read_parts(DeviceFiles& files, Parts parts) {
   std::vector<Port>& ports = device_.ports;
   const bool sampling = has(parts, Parts::counters);
   for (PortSampler& sampler : samplers_) {
     if (has(parts, Parts::configuration)) sampler.list_counters(files);
+    if (has(parts, Parts::firmware)) sampler.ask_driver_again();
     if (sampling) sampler.begin_sample();
   }
   if (has(parts, Parts::firmware)) read_identity(files, location_, device_);
   bool changed = false;
   for (std::size_t i = 0; sampling && i < ports.size(); ++i)
-    changed = samplers_[i].read_state(files, ports[i]) || changed;
+    changed = samplers_[i].read_state(files, device_.driver, ports[i]) || changed;
   // Whether a port that went down is meant to work depends on its netdev as it is now.
-  if (changed || has(parts, Parts::configuration)) {
-    if (device_.pci) read_pci_function(files, location_.pci_folder, *device_.pci);
-    for (Port& port : ports) {
-      read_port_addressing(files, location_, port);
-      read_port_netdevs(files, location_, options_.use_kernel, port);
-    }
-  }
+  if (changed || has(parts, Parts::configuration)) changed = read_configuration(files) || changed;
   state_changed_ = state_changed_ || (changed && was_read_);
   for (std::size_t i = 0; sampling && i < ports.size(); ++i) {
     samplers_[i].read_counters(files, ports[i]);

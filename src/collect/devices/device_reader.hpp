@@ -24,8 +24,11 @@ class DeviceReader {
 
   // Adds to what the next read() covers. The first covers everything.
   void request(Parts parts);
-  // True once after a read found a port in another state, whose MTU may then differ too.
+  // True once after a read found a port in another state, or its netdev with another MTU. Its own MTU may then
+  // differ too.
   bool take_state_change();
+  // A question about one of its ports may cost a line in the kernel's log, and would tell nothing new.
+  bool spares_driver() const;
   Result<> read();
   void mark_gone();
 
@@ -34,6 +37,8 @@ class DeviceReader {
 
  private:
   void list_ports();
+  // True if an MTU changed.
+  bool read_configuration(DeviceFiles& files);
   void read_parts(DeviceFiles& files, Parts parts);
 
   const DeviceLocation location_;

@@ -59,8 +59,8 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
     const std::shared_ptr<const DeviceSlots>& found = *listed;
     std::vector<std::shared_ptr<DeviceSlot>> reconfigured;
     for (const auto& [name, slot] : *found) {
-      if (slot->reader.take_state_change() || !slot->verbs_node.get() ||
-          has(parts, Parts::configuration | Parts::firmware)) {
+      if (slot->reader.take_state_change() || !slot->verbs_node.get() || has(parts, Parts::firmware) ||
+          (has(parts, Parts::configuration) && !slot->reader.spares_driver())) {
         reconfigured.push_back(slot);
       }
       slot->reader.request(parts);

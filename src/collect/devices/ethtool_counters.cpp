@@ -2,19 +2,27 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numeric>
 
 #include "base/text.hpp"
-#include "collect/devices/fec_statistics.hpp"
 #include "os/netdev_ioctl.hpp"
 
 namespace verbena {
 namespace {
 
-// A counter that a member lacks has no sum.
-void add_member_counters(std::vector<Counter>& sums, std::vector<Counter> more) {
-  const CounterSample member{.counters = std::move(more)};
-  std::erase_if(sums, [&member](const Counter& sum) { return member.find(sum.name.text()) == nullptr; });
-  for (Counter& sum : sums) *sum.value += *member.find(sum.name.text())->value;
+bool is_pause_time(const CounterName& name) {
+  return name.rule() != nullptr && name.rule()->common->unit == CounterUnit::microseconds;
+}
+
+std::vector<std::pair<CounterName, std::size_t>> kept_statistics(const std::vector<std::string>& names) {
+  std::vector<std::pair<CounterName, std::size_t>> kept;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!is_queue_statistic(trim(names[i]))) kept.emplace_back("ethtool/" + std::string(trim(names[i])), i);
+  }
+  std::ranges::sort(kept);
+  const auto repeats = std::ranges::unique(kept, {}, &std::pair<CounterName, std::size_t>::first);
+  kept.erase(repeats.begin(), repeats.end());
+  return kept;
 }
 
 }  // namespace
@@ -35,7 +43,13 @@ bool is_queue_statistic(std::string_view name) {
   return false;
 }
 
-EthtoolCounters::EthtoolCounters(std::vector<std::string> netdevs) {
+EthtoolCalls kernel_ethtool_calls() {
+  return {ethtool_statistic_names, ethtool_statistic_values,
+          [](const std::string& netdev) { return read_fec_statistics(netdev); }};
+}
+
+EthtoolCounters::EthtoolCounters(std::vector<std::string> netdevs, bool repeated, EthtoolCalls calls)
+    : repeated_(repeated), calls_(std::move(calls)) {
   for (std::string& netdev : netdevs) members_.push_back({.netdev = std::move(netdev)});
 }
 
@@ -43,27 +57,27 @@ bool EthtoolCounters::reads(const std::vector<std::string>& netdevs) const {
   return std::ranges::equal(members_, netdevs, {}, &Member::netdev);
 }
 
-Result<std::vector<Counter>> EthtoolCounters::read_member(Member& member) {
-  VERBENA_ASSIGN(const auto values, ethtool_statistic_values(member.netdev));
-  if (values.size() != member.statistics) {
-    VERBENA_ASSIGN(const auto names, ethtool_statistic_names(member.netdev));
-    if (names.size() != values.size())
-      return fail(Cause::failed, "ethtool " + member.netdev + ": its counters changed");
-    member.statistics = names.size();
-    member.kept.clear();
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (!is_queue_statistic(trim(names[i])))
-        member.kept.emplace_back("ethtool/" + std::string(trim(names[i])), i);
-    }
-    std::ranges::sort(member.kept);
-    const auto repeats = std::ranges::unique(member.kept, {}, &std::pair<CounterName, std::size_t>::first);
-    member.kept.erase(repeats.begin(), repeats.end());
+// Names and values come from two calls, and a change to the queues moves the counters even where their number
+// stays. So values count only when the names are the same before and after them.
+Result<std::vector<std::uint64_t>> EthtoolCounters::read_values(Member& member) const {
+  constexpr int kAttempts = 3;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    VERBENA_ASSIGN(auto values, calls_.values(member.netdev));
+    VERBENA_ASSIGN(auto names, calls_.names(member.netdev));
+    if (names == member.names && names.size() == values.size()) return values;
+    member.kept = kept_statistics(names);
+    member.names = std::move(names);
   }
+  return fail(Cause::failed, "ethtool " + member.netdev + ": its counters keep changing");
+}
+
+Result<CounterSample> EthtoolCounters::read_member(Member& member) const {
+  VERBENA_ASSIGN(const auto values, read_values(member));
   std::vector<Counter> counters;
   counters.reserve(member.kept.size());
   for (const auto& [name, position] : member.kept) counters.push_back({name, values[position]});
   if (member.has_fec) {
-    const auto fec = read_fec_statistics(member.netdev);
+    const auto fec = calls_.fec(member.netdev);
     member.has_fec = fec ? !fec->empty() : fec.error().cause != Cause::unsupported;
     for (const auto& [name, value] : fec.value_or(FecStatistics())) {
       Counter counter{"ethtool/fec." + name, value};
@@ -71,27 +85,55 @@ Result<std::vector<Counter>> EthtoolCounters::read_member(Member& member) {
       counters.insert(place, std::move(counter));
     }
   }
-  return counters;
+  return CounterSample{.counters = std::move(counters)};
+}
+
+std::uint64_t EthtoolCounters::pause_time(const CounterName& name, const std::vector<std::uint64_t>& members) {
+  PauseTime& time =
+      pause_times_.try_emplace(name, PauseTime{members, repeated_ ? 0 : std::ranges::max(members)})
+          .first->second;
+  std::uint64_t longest = 0;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const bool was_reset = members[i] < time.members[i];
+    longest = std::max(longest, members[i] - (was_reset ? 0 : time.members[i]));
+  }
+  time.members = members;
+  return time.total += longest;
+}
+
+Result<std::vector<Counter>> EthtoolCounters::read_members() {
+  std::vector<CounterSample> samples;
+  for (Member& member : members_) {
+    VERBENA_ASSIGN(samples.emplace_back(), read_member(member));
+  }
+  std::vector<Counter> joined;
+  if (samples.empty()) return joined;
+  if (samples.size() == 1) return std::move(samples.front().counters.edit());
+  std::vector<std::uint64_t> values;
+  for (const Counter& counter : samples.front().counters) {
+    values.clear();
+    for (const CounterSample& sample : samples) {
+      if (const Counter* its = sample.find(counter.name.text())) values.push_back(*its->value);
+    }
+    // A counter that a member lacks has no sum.
+    if (values.size() < samples.size()) continue;
+    joined.push_back({counter.name, is_pause_time(counter.name) ? pause_time(counter.name, values)
+                                                                : std::reduce(values.begin(), values.end())});
+  }
+  return joined;
 }
 
 CounterSample EthtoolCounters::read() {
   CounterSample sample;
   std::vector<Counter>& sums = sample.counters.edit();
-  for (Member& member : members_) {
-    auto counters = read_member(member);
-    if (!counters) {
-      sums.clear();
-      for (const CounterName& name : last_names_) sums.push_back({name, counters.error()});
-      if (last_names_.empty() && counters.error().cause != Cause::unsupported)
-        sample.failures.push_back(counters.error());
-      return sample;
-    }
-    if (&member == members_.data()) {
-      sums = std::move(*counters);
-    } else {
-      add_member_counters(sums, std::move(*counters));
-    }
+  auto counters = read_members();
+  if (!counters) {
+    for (const CounterName& name : last_names_) sums.push_back({name, counters.error()});
+    if (last_names_.empty() && counters.error().cause != Cause::unsupported)
+      sample.failures.push_back(counters.error());
+    return sample;
   }
+  sums = std::move(*counters);
   if (!std::ranges::equal(sums, last_names_, {}, &Counter::name)) {
     last_names_.clear();
     for (const Counter& counter : sums) last_names_.push_back(counter.name);

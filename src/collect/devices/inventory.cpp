@@ -152,13 +152,17 @@ void read_pci_function(DeviceFiles& files, const std::string& folder, PciFunctio
   pci.bridges = std::move(bridges);
 }
 
-void read_port_addressing(DeviceFiles& files, const DeviceLocation& location, Port& port) {
+void read_port_lids(DeviceFiles& files, const DeviceLocation& location, Port& port) {
   const std::string folder = port_folder(location, port.number);
   port.lid = files.value(folder + "/lid", sysfs::parse_number);
   port.lmc = files.value(folder + "/lid_mask_count", sysfs::parse_number);
   port.sm_lid = files.value(folder + "/sm_lid", sysfs::parse_number);
   port.sm_sl = files.value(folder + "/sm_sl", sysfs::parse_number);
   port.capability_mask = files.value(folder + "/cap_mask", sysfs::parse_number);
+}
+
+void read_port_addressing(DeviceFiles& files, const DeviceLocation& location, Port& port) {
+  const std::string folder = port_folder(location, port.number);
   std::vector<Attribute> attributes;
   port.gids = read_gids(files, folder, attributes);
   port.guid = port_guid(port.gids);

@@ -1,6 +1,7 @@
 #include "collect/devices/port_sampler.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <map>
 
 #include "collect/devices/inventory.hpp"
@@ -87,7 +88,15 @@ void PortSampler::begin_sample() {
   unfinished_ = true;
 }
 
-bool PortSampler::read_state(DeviceFiles& files, const Port& port) {
+bool PortSampler::read_state(DeviceFiles& files, const Reading<std::string>& driver, const Port& port) {
+  spares_driver_ = carrier_.is_unchanged(files, driver, port);
+  if (spares_driver_) {
+    sample_.state = port.state;
+    sample_.physical_state = port.physical_state;
+    sample_.rate_gbps = port.rate_gbps;
+    sample_.rate_detail = port.rate_detail;
+    return false;
+  }
   sample_.state = DeviceFiles::parsed(poll_text(files, state_file_), state_file_.path(), sysfs::parse_state);
   sample_.physical_state = DeviceFiles::parsed(poll_text(files, physical_state_file_),
                                                physical_state_file_.path(), sysfs::parse_physical_state);
@@ -102,6 +111,11 @@ Reading<std::uint64_t> PortSampler::read_counter(DeviceFiles& files, CounterFile
   if (counter.backoff.skips()) return counter.last_error;
   auto value =
       DeviceFiles::parsed(poll_text(files, counter.file, counter.folder), counter.file.path(), counter.parse);
+  counter.has_answered = counter.has_answered || value;
+  // The kernel says EINVAL both when firmware fails and when a driver shows a counter that it does not serve, as
+  // bnxt_re does. Only the second may give way to another source of the same figure.
+  if (!counter.has_answered && sample_.state && value.error().errno_value == EINVAL)
+    value = Error{Cause::unsupported, value.error().message, EINVAL};
   if (!value) counter.last_error = value.error();
   counter.backoff.record(repeated_ && !value && value.error().cause != Cause::malformed);
   return value;
@@ -120,7 +134,7 @@ void PortSampler::read_counters(DeviceFiles& files, const Port& port) {
 void PortSampler::read_ethtool(DeviceFiles& files, const Port& port) {
   const std::vector<std::string> netdevs = ethtool_netdevs(port);
   if (!ethtool_.reads(netdevs)) {
-    ethtool_ = EthtoolCounters(netdevs);
+    ethtool_ = EthtoolCounters(netdevs, repeated_);
     sources_changed_ = true;
   }
   if (netdevs.empty()) return;

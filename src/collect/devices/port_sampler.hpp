@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "collect/devices/carrier_watch.hpp"
 #include "collect/devices/device_files.hpp"
 #include "collect/devices/discovery.hpp"
 #include "collect/devices/ethtool_counters.hpp"
@@ -25,7 +26,10 @@ class PortSampler {
   void list_counters(DeviceFiles& files);
   void begin_sample();
   // True if the state differs from the port's.
-  bool read_state(DeviceFiles& files, const Port& port);
+  bool read_state(DeviceFiles& files, const Reading<std::string>& driver, const Port& port);
+  // The last sample did not ask the driver about the port, since the kernel may log each question.
+  bool spares_driver() const { return spares_driver_; }
+  void ask_driver_again() { carrier_.forget(); }
   void read_counters(DeviceFiles& files, const Port& port);
   void commit(Port& port);
   // For a copy of the port of a device that hangs: what the unfinished sample has, and nothing older.
@@ -39,6 +43,7 @@ class PortSampler {
     FolderWatch* folder;
     Backoff backoff;
     Error last_error;
+    bool has_answered = false;
   };
 
   Reading<std::uint64_t> read_counter(DeviceFiles& files, CounterFile& counter) const;
@@ -52,6 +57,8 @@ class PortSampler {
   PolledFile state_file_;
   PolledFile physical_state_file_;
   PolledFile rate_file_;
+  CarrierWatch carrier_;
+  bool spares_driver_ = false;
   std::map<std::string, FolderWatch, std::less<>> counter_folders_;  // by family
   std::vector<CounterFile> counter_files_;                           // sorted by name
   std::vector<Error> listing_failures_;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "derive/counters.hpp"
 #include "os/files.hpp"
 #include "verbena/node.hpp"
 
@@ -26,6 +27,11 @@ class CollectorTest : public testing::Test {
   void put(const std::string& name, const std::string& text) const {
     fs::create_directories(path(name).parent_path());
     ASSERT_TRUE(write_file_atomically(path(name), text + "\n"));
+  }
+  // The kernel answers EINVAL for the speed of the loopback netdev.
+  void refuse(const std::string& name) const {
+    fs::remove(path(name));
+    fs::create_symlink("/sys/class/net/lo/speed", path(name));
   }
   CollectOptions options(bool repeated) const {
     return {.root = Root(root_), .use_kernel = false, .repeated = repeated};
@@ -119,6 +125,88 @@ TEST_F(CollectorTest, ThePublicApiReadsATree) {
   EXPECT_EQ(port.counters.at("transmit_bytes"), 40U);
   EXPECT_EQ(port.rates.at("transmit_bytes"), 0);
   EXPECT_EQ(node::read({.root = root_ + "/none"}).problems.size(), 1U);
+}
+
+TEST_F(CollectorTest, ACounterThatTheDriverRefusesCostsNoOther) {
+  refuse("hca0/ports/1/counters/port_xmit_data");
+  refuse("hca0/ports/1/counters/symbol_error");
+  put("hca0/ports/1/hw_counters/tx_bytes", "700");
+  put("hca0/ports/1/hw_counters/rx_roce_errors", "2");
+  refuse("hca0/ports/1/hw_counters/tx_roce_errors");
+  Collector collector(options(true));
+  for (int i = 0; i < 10; ++i) {
+    const PortCounters counters(sample(collector).devices.at(0).ports.at(0));
+    EXPECT_TRUE(counters.get("transmit_bytes").total.is(700U));
+    EXPECT_TRUE(counters.group(CounterGroup::error).total.is(2U));
+    EXPECT_FALSE(counters.get("symbol_errors").total);
+  }
+}
+
+TEST_F(CollectorTest, ACounterThatStopsAnsweringHasFailed) {
+  put("hca0/ports/1/hw_counters/tx_bytes", "700");
+  Collector collector(options(true));
+  sample(collector);
+  refuse("hca0/ports/1/counters/port_xmit_data");
+  EXPECT_TRUE(PortCounters(sample(collector).devices.at(0).ports.at(0)).get("transmit_bytes").total.failed());
+}
+
+// The files of the port change while its netdev does not, so a new value shows that the driver was asked.
+class UnpluggedPort : public CollectorTest {
+ protected:
+  void make(const std::string& driver) {
+    put("hca0/device/uevent", "DRIVER=" + driver);
+    put("hca0/device/net/eth0/mtu", "1500");
+    put("../net/eth0/carrier", "0");
+    put("hca0/ports/1/state", "1: DOWN");
+    put("hca0/ports/1/lid", "1");
+    for (int i = 0; i < 2; ++i) port();
+  }
+  Port port(Parts parts = Parts::counters) { return sample(collector, parts).devices.at(0).ports.at(0); }
+
+  Collector collector{options(true)};
+};
+
+TEST_F(UnpluggedPort, IsNotAskedAboutUntilItsCarrierChanges) {
+  make("ice");
+  put("hca0/ports/1/state", "2: INIT");
+  put("hca0/ports/1/lid", "2");
+  const Port spared = port(Parts::counters | Parts::configuration);
+  EXPECT_TRUE(spared.state.is(PortState::down) && spared.lid.is(1U));
+  put("../net/eth0/carrier", "1");
+  put("../net/eth0/speed", "100000");
+  put("hca0/ports/1/state", "4: ACTIVE");
+  EXPECT_TRUE(port().state.is(PortState::active));
+  for (int i = 0; i < 3; ++i) port();
+  put("hca0/ports/1/state", "1: DOWN");
+  EXPECT_TRUE(port().state.is(PortState::down));
+}
+
+TEST_F(UnpluggedPort, IsAskedAboutUntilALateDriverAgreesWithTheCarrier) {
+  make("hns3");
+  put("../net/eth0/carrier", "1");
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(port().state.is(PortState::down));
+  put("hca0/ports/1/state", "4: ACTIVE");
+  EXPECT_TRUE(port().state.is(PortState::active));
+}
+
+TEST_F(UnpluggedPort, IsAskedAboutWhenItsNetdevIsSetDownOrGoesAndWithTheFirmware) {
+  make("i40e");
+  put("hca0/ports/1/phys_state", "3: Disabled");
+  refuse("../net/eth0/carrier");
+  EXPECT_TRUE(port().physical_state.is("disabled"));
+  put("hca0/ports/1/phys_state", "2: Polling");
+  EXPECT_TRUE(port().physical_state.is("disabled"));
+  EXPECT_TRUE(port(Parts::devices).physical_state.is("polling"));
+  fs::remove(path("../net/eth0/carrier"));
+  port();
+  put("hca0/ports/1/state", "4: ACTIVE");
+  EXPECT_TRUE(port().state.is(PortState::active));
+}
+
+TEST_F(UnpluggedPort, OfADriverWithAStateOfItsOwnIsAlwaysAskedAbout) {
+  make("mlx5_core");
+  put("hca0/ports/1/state", "4: ACTIVE");
+  EXPECT_TRUE(port().state.is(PortState::active));
 }
 
 }  // namespace
