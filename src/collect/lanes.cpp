@@ -53,7 +53,7 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     if (closed_) return false;
     Record& record = records_[{job.source, job.device}];
     if (record.lane != nullptr) {
-      if (is_stuck(*record.lane, mono_now())) ++record.status.failures;
+      if (is_stuck(record, mono_now())) ++record.status.failures;
       return false;
     }
     Lane& lane = lanes_[job.lane];
@@ -125,8 +125,9 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
 
  private:
   struct Lane {
-    std::deque<Job> jobs;  // the first is running, or else the lane is in ready_
+    std::deque<Job> jobs;  // the first is running, or else the lane is in ready_ or held_
     bool running = false;
+    bool held = false;
     MonoTime started;
   };
   struct Record {
@@ -139,9 +140,41 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     return lane.running && now >= lane.started + lane.jobs.front().timeout;
   }
   bool is_stuck(const Record& record, MonoTime now) const {
-    return record.lane != nullptr &&
-           (is_stuck(*record.lane, now) || (!record.lane->running && out_of_threads()));
+    if (record.lane == nullptr) return false;
+    const Lane& lane = *record.lane;
+    if (lane.running) return is_stuck(lane, now);
+    return out_of_threads() || (lane.held && is_capped(lane, now));
   }
+
+  // By the running jobs that are stuck at `time`. All are at the end of time.
+  bool is_capped(const Lane& lane, MonoTime time = MonoTime::max()) const {
+    const std::string& parent = lane.jobs.front().parent;
+    if (parent.empty()) return false;
+    unsigned children = 0;
+    unsigned siblings = 0;
+    bool parent_is_busy = false;
+    for (const Lane* other : running_) {
+      if (!is_stuck(*other, time)) continue;
+      const Job& job = other->jobs.front();
+      children += job.parent.empty() ? 0 : 1;
+      siblings += job.parent == parent ? 1 : 0;
+      parent_is_busy = parent_is_busy || job.lane == parent;
+    }
+    return children >= kMostChildren || siblings >= (parent_is_busy ? kMostBesideParent : kMostSiblings);
+  }
+
+  // Only a job of the same family, or of the last of all the threads that children may have, frees a lane.
+  void release_held(const Job& ended) {
+    const bool any = !ended.parent.empty() && running_.size() + 1 >= kMostChildren;
+    std::erase_if(held_, [&](Lane* lane) {
+      const Job& job = lane->jobs.front();
+      if (!(any || job.parent == ended.parent || job.parent == ended.lane) || is_capped(*lane)) return false;
+      lane->held = false;
+      make_ready(*lane, job.sleeps);
+      return true;
+    });
+  }
+
   std::size_t free_threads() const { return threads_ - running_.size(); }
   bool out_of_threads() const { return free_threads() == 0 && (threads_ >= kMostThreads || cannot_start_); }
 
@@ -197,6 +230,12 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   void run_next(std::unique_lock<std::mutex>& lock) {
     Lane& lane = *ready_.front();
     ready_.pop_front();
+    if (is_capped(lane)) {
+      lane.held = true;
+      held_.push_back(&lane);
+      if (ready_.empty()) progress_.notify_all();
+      return;
+    }
     lane.running = true;
     lane.started = mono_now();
     running_.push_back(&lane);
@@ -225,6 +264,7 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
     } else {
       make_ready(lane, lane.jobs.front().sleeps);
     }
+    release_held(job);
     if (ready_.empty()) progress_.notify_all();
   }
 
@@ -234,6 +274,7 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   std::map<std::string, Lane> lanes_;
   std::map<std::pair<std::string, std::string>, Record> records_;
   std::deque<Lane*> ready_;
+  std::vector<Lane*> held_;  // their turn came while they were capped
   std::vector<Lane*> running_;
   std::size_t threads_ = 0;
   MonoTime next_relief_;

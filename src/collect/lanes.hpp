@@ -11,7 +11,7 @@
 
 namespace verbena {
 
-// Runs reads that may never return. A lane (a physical function with its VFs, or a tool) has one job in
+// Runs reads that may never return. A lane (a device, or a tool) has one job in
 // flight. A lane whose job outlasts its timeout is stuck: it takes no more work until that job returns, and
 // its thread is written off and never joined. So a job must own, by shared_ptr, all that it touches.
 class Lanes {
@@ -19,6 +19,11 @@ class Lanes {
   // Threads that are kept, and the cap on all threads, stuck ones included.
   static constexpr unsigned kKeptThreads = 2;
   static constexpr unsigned kMostThreads = 256;
+  // Caps on the threads of jobs that have a parent, so that a thousand hung VFs leave threads for all else:
+  // those of all parents, of one, and of one that is busy too, as it is when their shared firmware hangs.
+  static constexpr unsigned kMostChildren = 192;
+  static constexpr unsigned kMostSiblings = 64;
+  static constexpr unsigned kMostBesideParent = 4;
 
   struct Job {
     std::string lane;
@@ -27,6 +32,7 @@ class Lanes {
     Duration timeout;  // from when it starts
     std::function<Result<>()> work;
     bool sleeps = false;  // it mostly waits, as for a subprocess, so it gets a thread at once
+    std::string parent;   // for a VF or the like, the lane of its physical function
   };
 
   Lanes();
@@ -43,7 +49,7 @@ class Lanes {
   // Waits until every lane is idle or stuck. False if `deadline` came first. Lanes that wait behind slow jobs
   // get their threads from this call, so a caller that cannot block repeats it with a deadline of now.
   bool wait(MonoTime deadline = MonoTime::max());
-  // The job is past its timeout, or queued behind one that is.
+  // The job is past its timeout, or waits for jobs that are.
   bool stuck(const std::string& source, const std::string& device) const;
 
   std::vector<SourceStatus> statuses() const;

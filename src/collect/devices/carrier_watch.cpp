@@ -8,8 +8,8 @@
 namespace verbena {
 namespace {
 
-// Those whose query_port calls ib_get_eth_speed, by the driver of their PCI function. Others, such as mlx5 with
-// link aggregation, can have a state that no one netdev shows.
+// Those whose query_port calls ib_get_eth_speed, by the driver of their PCI function. Others, such as mlx5
+// with link aggregation, can have a state that no one netdev shows.
 bool follows_its_netdev(const Reading<std::string>& driver) {
   constexpr auto kDrivers = std::to_array<std::string_view>(
       {"cxgb4", "enic", "erdma", "hns3", "i40e", "iavf", "ice", "idpf", "irdma", "rxe", "siw"});

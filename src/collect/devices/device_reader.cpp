@@ -50,8 +50,9 @@ void DeviceReader::list_ports() {
   ports_error_ = names ? std::nullopt : std::optional(names.error());
   for (const std::string& name : names.value_or(std::vector<std::string>())) {
     const auto number = sysfs::parse_number(name);
-    if (!number) continue;
-    samplers_.emplace_back(location_, *number, device_.ports.empty(), options_);
+    if (!number || device_.find_port(*number) != nullptr) continue;
+    samplers_.emplace_back(location_, *number, device_.ports.empty() && location_.subfunction.empty(),
+                           options_);
     device_.ports.push_back({.number = *number});
   }
 }
@@ -144,8 +145,7 @@ std::optional<Device> DeviceReader::latest(bool stuck) const {
       forget_sample(device.ports[i]);
       if (!waiting_for_.empty()) samplers_[i].show_unfinished(device.ports[i]);
     }
-    const std::string culprit =
-        waiting_for_.empty() ? "another device of its physical function" : waiting_for_;
+    const std::string culprit = waiting_for_.empty() ? "other devices, too many of which hang" : waiting_for_;
     blame_failure(device, {Cause::timed_out, fmt::format("timed out after {} waiting for {}",
                                                          format_duration(options_.timeout), culprit)});
   } else if (ports_error_) {

@@ -24,8 +24,8 @@ class DeviceReader {
 
   // Adds to what the next read() covers. The first covers everything.
   void request(Parts parts);
-  // True once after a read found a port in another state, or its netdev with another MTU. Its own MTU may then
-  // differ too.
+  // True once after a read found a port in another state, or its netdev with another MTU. Its own MTU may
+  // then differ too.
   bool take_state_change();
   // A question about one of its ports may cost a line in the kernel's log, and would tell nothing new.
   bool spares_driver() const;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "collect/devices/address_book.hpp"
+#include "collect/devices/device_keys.hpp"
 #include "collect/devices/device_reader.hpp"
 #include "collect/devices/verbs_facts.hpp"
 #include "collect/source.hpp"
@@ -18,29 +19,48 @@ struct DeviceSlot {
   DeviceReader reader;
   Latest<Reading<VerbsFacts>> verbs;
   Latest<std::string> verbs_node;
+  std::string key;  // only for the collector's thread
 };
 
 using DeviceSlots = std::map<std::string, std::shared_ptr<DeviceSlot>>;
 using Submit = std::function<bool(Lanes::Job)>;
 
-// The first of PCI address, GUID and name that tells each device from all others.
-void assign_keys(std::vector<Device>& devices) {
-  const auto candidates = [](const Device& device) {
-    std::vector<std::string> keys;
-    if (device.pci && !device.pci->link.address.empty()) keys.push_back("pci:" + device.pci->link.address);
-    if (device.node_guid && *device.node_guid != "0000:0000:0000:0000")
-      keys.push_back("guid:" + *device.node_guid);
-    keys.push_back("name:" + device.name);
-    return keys;
-  };
-  std::map<std::string, unsigned> uses;
-  for (const Device& device : devices) {
-    for (const std::string& key : candidates(device)) ++uses[key];
+// Each device has lanes of its own, so that one that hangs blinds no other. A VF, a subfunction or an SMI
+// device shares the firmware of its physical function, whose lanes are therefore the parents of its own.
+struct PlacedSlot {
+  std::shared_ptr<DeviceSlot> slot;
+  std::string parent;  // the physical function's device, or its address if it has none
+
+  Lanes::Job job(const std::string& source, Duration timeout, std::function<Result<>()> work) const {
+    const std::string& name = slot->reader.location().name;
+    return {.lane = source + ":" + name,
+            .source = source,
+            .device = name,
+            .timeout = timeout,
+            .work = std::move(work),
+            .parent = parent.empty() ? "" : source + ":" + parent};
   }
-  for (Device& device : devices) {
-    const auto keys = candidates(device);
-    device.key = *std::ranges::find_if(keys, [&uses](const std::string& key) { return uses[key] == 1; });
+};
+
+// Parents come first, so that their children can wait for them.
+std::vector<PlacedSlot> place_slots(const DeviceSlots& slots) {
+  std::map<std::string, const DeviceLocation*> owners;  // by PCI address
+  for (const auto& [name, slot] : slots) {
+    const DeviceLocation& at = slot->reader.location();
+    if (at.pci_address.empty() || !at.subfunction.empty()) continue;
+    const DeviceLocation*& owner = owners[at.pci_address];
+    if (owner == nullptr || outranks(at, *owner)) owner = &at;
   }
+  std::vector<PlacedSlot> placed;
+  for (const auto& [name, slot] : slots) {
+    const DeviceLocation& at = slot->reader.location();
+    std::string parent = at.physical_function.value_or(at.pci_address);
+    if (const auto owner = owners.find(parent); owner != owners.end())
+      parent = owner->second == &at ? "" : owner->second->name;
+    placed.push_back({slot, std::move(parent)});
+  }
+  std::ranges::stable_partition(placed, [](const PlacedSlot& each) { return each.parent.empty(); });
+  return placed;
 }
 
 // Shared with the jobs, which may outlive the source.
@@ -57,15 +77,15 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
       return fail(listed.error());
     }
     const std::shared_ptr<const DeviceSlots>& found = *listed;
-    std::vector<std::shared_ptr<DeviceSlot>> reconfigured;
-    for (const auto& [name, slot] : *found) {
+    std::vector<PlacedSlot> reconfigured;
+    for (const PlacedSlot& placed : place_slots(*found)) {
+      const std::shared_ptr<DeviceSlot>& slot = placed.slot;
       if (slot->reader.take_state_change() || !slot->verbs_node.get() || has(parts, Parts::firmware) ||
           (has(parts, Parts::configuration) && !slot->reader.spares_driver())) {
-        reconfigured.push_back(slot);
+        reconfigured.push_back(placed);
       }
       slot->reader.request(parts);
-      submit({"device:" + slot->reader.location().lane(), "device", name, options.timeout,
-              [owned = slot] { return owned->reader.read(); }});
+      submit(placed.job("device", options.timeout, [slot] { return slot->reader.read(); }));
     }
     slots.set(found);
     failure.set(nullptr);
@@ -124,10 +144,11 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
     return found;
   }
 
-  void ask_verbs(const std::vector<std::shared_ptr<DeviceSlot>>& devices, const Submit& submit) const {
+  void ask_verbs(const std::vector<PlacedSlot>& devices, const Submit& submit) const {
     auto nodes = read_verbs_nodes(options.root);
     const auto directory = std::make_shared<VerbsDirectory>();
-    for (const auto& slot : devices) {
+    for (const PlacedSlot& placed : devices) {
+      const std::shared_ptr<DeviceSlot>& slot = placed.slot;
       const DeviceLocation& location = slot->reader.location();
       const std::string node = nodes[location.name];
       slot->verbs_node.set(std::make_shared<std::string>(node));
@@ -137,12 +158,12 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
         slot->verbs.set(std::make_shared<Reading<VerbsFacts>>(reason));
         continue;
       }
-      submit({"verbs:" + location.lane(), "verbs", location.name, options.timeout, [slot, directory, node] {
-                const auto facts = std::make_shared<Reading<VerbsFacts>>(
-                    directory->query(slot->reader.location().name, node));
-                slot->verbs.set(facts);
-                return *facts ? Result<>() : fail(facts->error());
-              }});
+      submit(placed.job("verbs", options.timeout, [slot, directory, node] {
+        const auto facts =
+            std::make_shared<Reading<VerbsFacts>>(directory->query(slot->reader.location().name, node));
+        slot->verbs.set(facts);
+        return *facts ? Result<>() : fail(facts->error());
+      }));
     }
   }
 
@@ -182,11 +203,13 @@ class DeviceSource final : public Source {
     const auto book =
         latest_or_timeout(set_->addresses, lanes.stuck("addresses", ""), "the list of addresses");
     std::vector<Device> devices;
-    devices.reserve(slots->size());
+    devices.reserve(slots->size());  // the claims point into it
+    std::vector<KeyClaim> claims;
     for (const auto& [name, slot] : *slots) {
       auto device = slot->reader.latest(lanes.stuck("device", name));
       if (!device) {
         snapshot.discovery_problems.push_back({name, "not read yet"});
+        claims.push_back({slot->reader.location(), nullptr, slot->key});
         continue;
       }
       const bool verbs_stuck =
@@ -197,9 +220,9 @@ class DeviceSource final : public Source {
             node->empty() ? Reading<std::string>(Error{Cause::unsupported, "no uverbs node"}) : *node;
       }
       for (Port& port : device->ports) add_addresses(*book, port);
-      devices.push_back(std::move(*device));
+      claims.push_back({slot->reader.location(), &devices.emplace_back(std::move(*device)), slot->key});
     }
-    assign_keys(devices);
+    assign_keys(claims);
     std::ranges::move(devices, std::back_inserter(snapshot.devices));
   }
 

@@ -7,6 +7,14 @@
 namespace verbena {
 namespace {
 
+// Its number is the operator's, and outlasts a reboot. The index in its folder's name is merely the next
+// free.
+std::string subfunction_name(const Root& root, const std::string& folder) {
+  if (const auto number = root.read_text(folder + "/sfnum")) return "sf" + *number;
+  const std::string name = folder.substr(folder.rfind('/') + 1);
+  return name.find(".sf.") == std::string::npos ? "" : name;
+}
+
 void locate_pci_function(const Root& root, DeviceLocation& location) {
   const auto parent = root.resolve(location.folder + "/device");
   if (!parent) return;
@@ -18,6 +26,7 @@ void locate_pci_function(const Root& root, DeviceLocation& location) {
     if (!sysfs::is_pci_address(last)) continue;
     location.pci_folder = folder;
     location.pci_address = last;
+    if (level > 0) location.subfunction = subfunction_name(root, *parent);
     return;
   }
   // A tree that was copied with its links followed.
@@ -31,14 +40,11 @@ void locate_pci_function(const Root& root, DeviceLocation& location) {
 
 }  // namespace
 
-std::string DeviceLocation::lane() const {
-  return physical_function.value_or(pci_address.empty() ? name : pci_address);
-}
-
 DeviceLocation locate_device(const Root& root, const std::string& name) {
   DeviceLocation location{.name = name, .folder = kDeviceClass + "/" + name};
   locate_pci_function(root, location);
   if (location.pci_folder.empty()) return location;
+  location.has_hw_counters = root.exists(location.folder + "/ports/1/hw_counters");
   if (auto parent = root.link_name(location.pci_folder + "/physfn"))
     location.physical_function = std::move(*parent);
   return location;

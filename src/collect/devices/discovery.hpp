@@ -18,9 +18,9 @@ struct DeviceLocation {
   std::string pci_folder;   // empty for a software device
   std::string pci_address;  // may be empty in a copied tree
   std::optional<std::string> physical_function;
-
-  // One name for a physical function and all its VFs.
-  std::string lane() const;
+  std::string subfunction;  // such as "sf88"; it has the PCI function of its parent
+  // An SMI device has none, which tells it from its parent on the same function.
+  bool has_hw_counters = false;
 };
 
 DeviceLocation locate_device(const Root& root, const std::string& name);

@@ -88,7 +88,8 @@ Result<CounterSample> EthtoolCounters::read_member(Member& member) const {
   return CounterSample{.counters = std::move(counters)};
 }
 
-std::uint64_t EthtoolCounters::pause_time(const CounterName& name, const std::vector<std::uint64_t>& members) {
+std::uint64_t EthtoolCounters::pause_time(const CounterName& name,
+                                          const std::vector<std::uint64_t>& members) {
   PauseTime& time =
       pause_times_.try_emplace(name, PauseTime{members, repeated_ ? 0 : std::ranges::max(members)})
           .first->second;

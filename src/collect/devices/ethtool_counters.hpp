@@ -23,8 +23,8 @@ struct EthtoolCalls {
 };
 EthtoolCalls kernel_ethtool_calls();
 
-// The ethtool counters of a port: its netdev's, or the sums over its bond's members. Members are paused at the
-// same time, so a bond's pause time rises by that of the member that was paused longest.
+// The ethtool counters of a port: its netdev's, or the sums over its bond's members. Members are paused at
+// the same time, so a bond's pause time rises by that of the member that was paused longest.
 class EthtoolCounters {
  public:
   // When `repeated`, a bond's pause times start at 0. From any other value, a restart would look like a reset

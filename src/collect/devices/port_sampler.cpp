@@ -112,8 +112,8 @@ Reading<std::uint64_t> PortSampler::read_counter(DeviceFiles& files, CounterFile
   auto value =
       DeviceFiles::parsed(poll_text(files, counter.file, counter.folder), counter.file.path(), counter.parse);
   counter.has_answered = counter.has_answered || value;
-  // The kernel says EINVAL both when firmware fails and when a driver shows a counter that it does not serve, as
-  // bnxt_re does. Only the second may give way to another source of the same figure.
+  // The kernel says EINVAL both when firmware fails and when a driver shows a counter that it does not serve,
+  // as bnxt_re does. Only the second may give way to another source of the same figure.
   if (!counter.has_answered && sample_.state && value.error().errno_value == EINVAL)
     value = Error{Cause::unsupported, value.error().message, EINVAL};
   if (!value) counter.last_error = value.error();

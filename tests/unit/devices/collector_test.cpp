@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <map>
 
 #include "derive/counters.hpp"
 #include "os/files.hpp"
@@ -207,6 +208,62 @@ TEST_F(UnpluggedPort, OfADriverWithAStateOfItsOwnIsAlwaysAskedAbout) {
   make("mlx5_core");
   put("hca0/ports/1/state", "4: ACTIVE");
   EXPECT_TRUE(port().state.is(PortState::active));
+}
+
+class SharedFunction : public CollectorTest {
+ protected:
+  using Keys = std::map<std::string, std::string>;
+
+  void add(const std::string& name, const std::string& parent, const std::string& guid) const {
+    fs::create_directories(root_ + "/sys/devices/" + parent);
+    put(name + "/node_guid", "0200:5eff:fe00:" + guid);
+    put(name + "/ports/1/state", "4: ACTIVE");
+    fs::create_symlink("../../../devices/" + parent, path(name + "/device"));
+  }
+  static Keys keys(Collector& from) {
+    Keys found;
+    for (const Device& device : sample(from).devices) found[device.name] = device.key;
+    return found;
+  }
+};
+
+TEST_F(SharedFunction, NoKeyDependsOnWhichOtherDevicesThereAre) {
+  const Keys wanted{{"hca0", "guid:0200:5eff:fe00:0001"},  {"mlx5_0", "pci:0000:11:00.0"},
+                    {"a_smi", "guid:0200:5eff:fe00:0002"}, {"a_sf", "pci:0000:11:00.0/sf88"},
+                    {"a_vf", "pci:0000:11:00.2"},          {"virtual", "pci:0000:12:00.0"}};
+  add("mlx5_0", "0000:11:00.0", "0002");
+  put("mlx5_0/ports/1/hw_counters/lifespan", "10");
+  add("virtual", "0000:12:00.0/virtio3", "0003");
+  Collector running(options(true));
+  for (unsigned step = 0, before = 0; step < 16; ++step) {
+    const unsigned present = step * 5 % 8;
+    Keys expected = wanted;
+    const auto set = [&](unsigned bit, const std::string& name, const std::string& parent) {
+      if ((present & bit) == 0) {
+        fs::remove_all(path(name));
+        expected.erase(name);
+      } else if ((before & bit) == 0) {
+        add(name, parent, "0002");
+      }
+    };
+    set(1, "a_smi", "0000:11:00.0");
+    set(2, "a_sf", "0000:11:00.0/mlx5_core.sf." + std::to_string(step));
+    if (expected.contains("a_sf")) put("a_sf/device/sfnum", "88");
+    set(4, "a_vf", "0000:11:00.2");
+    before = present;
+    Collector restarted(options(true));
+    EXPECT_EQ(keys(running), expected);
+    EXPECT_EQ(keys(restarted), expected);
+  }
+}
+
+TEST_F(SharedFunction, ANewcomerWithTheSameGuidTakesNoKeyAwayAndInheritsNone) {
+  Collector collector(options(true));
+  keys(collector);
+  put("hca1/node_guid", "0200:5eff:fe00:0001");
+  EXPECT_EQ(keys(collector), (Keys{{"hca0", "guid:0200:5eff:fe00:0001"}, {"hca1", "name:hca1"}}));
+  fs::remove_all(path("hca0"));
+  EXPECT_EQ(keys(collector), (Keys{{"hca1", "name:hca1"}}));
 }
 
 }  // namespace

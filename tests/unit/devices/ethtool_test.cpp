@@ -117,7 +117,8 @@ TEST_F(NetdevCounters, ABondsPauseTimeRisesByItsMostPausedMembers) {
 }
 
 TEST_F(NetdevCounters, FollowsCountersThatMoveWhileTheirNumberStays) {
-  const Statistics more_sending{{"rx0_packets", "rx_crc_errors_phy", "tx0_packets", "tx1_packets"}, {7, 1, 8, 9}};
+  const Statistics more_sending{{"rx0_packets", "rx_crc_errors_phy", "tx0_packets", "tx1_packets"},
+                                {7, 1, 8, 9}};
   const Statistics more_receiving{{"rx0_packets", "rx1_packets", "rx_crc_errors_phy", "tx0_packets"},
                                   {7, 9, 1, 8}};
   netdevs["eth0"] = more_sending;
@@ -128,7 +129,8 @@ TEST_F(NetdevCounters, FollowsCountersThatMoveWhileTheirNumberStays) {
   between_calls = [&] { netdevs["eth0"] = more_sending; };
   EXPECT_TRUE(value(counters.read(), "rx_crc_errors_phy").is(1U));
   between_calls = [&] { std::ranges::reverse(netdevs["eth0"].names); };
-  EXPECT_THAT(value(counters.read(), "rx_crc_errors_phy").error().message, testing::HasSubstr("keep changing"));
+  EXPECT_THAT(value(counters.read(), "rx_crc_errors_phy").error().message,
+              testing::HasSubstr("keep changing"));
 }
 
 }  // namespace

@@ -31,7 +31,22 @@ class LanesTest : public testing::Test {
               return Result<>();
             }};
   }
+  static Lanes::Job child(const std::string& parent, Lanes::Job job) {
+    job.parent = parent;
+    return job;
+  }
+  void hang_children(const std::string& parent, unsigned count) {
+    for (unsigned i = 0; i < count; ++i) {
+      Lanes::Job job = child(parent, hanging(parent + "vf" + std::to_string(i)));
+      job.work = [hangs = hangs_, work = job.work] {
+        ++*hangs;
+        return work();
+      };
+      lanes_.submit(std::move(job));
+    }
+  }
 
+  std::shared_ptr<std::atomic<unsigned>> hangs_ = std::make_shared<std::atomic<unsigned>>(0);
   std::promise<void> gate_;
   std::shared_future<void> open_ = gate_.get_future().share();
   bool released_ = false;
@@ -88,6 +103,43 @@ TEST_F(LanesTest, FailuresAndExceptionsAreCounted) {
   EXPECT_FALSE(status.last_success);
   lanes_.forget("tool", "");
   EXPECT_TRUE(lanes_.statuses().empty());
+}
+
+TEST_F(LanesTest, HungChildrenHoldUpNeitherTheirParentNorASibling) {
+  hang_children("pf", 40);
+  lanes_.wait();
+  lanes_.submit(counting("pf", "pf"));
+  lanes_.submit(child("pf", counting("sibling", "sibling")));
+  lanes_.wait();
+  EXPECT_EQ(*runs_, 2);
+}
+
+TEST_F(LanesTest, AHungParentsChildrenAreReadButFewMayHangWithIt) {
+  lanes_.submit(hanging("pf"));
+  for (int i = 0; i < 30; ++i)
+    lanes_.submit(child("pf", counting("well" + std::to_string(i), std::to_string(i))));
+  lanes_.wait();
+  EXPECT_EQ(*runs_, 30);
+  hang_children("pf", 100);
+  lanes_.wait();
+  EXPECT_LE(*hangs_, Lanes::kMostBesideParent);
+  EXPECT_TRUE(lanes_.stuck("device", "pfvf99"));
+  release();
+  while (*hangs_ < 100) lanes_.wait();
+}
+
+TEST_F(LanesTest, AThousandHungChildrenLeaveThreadsForAllElse) {
+  hang_children("first", 200);
+  lanes_.submit(child("other", counting("cousin", "cousin")));
+  lanes_.wait();
+  EXPECT_EQ(*runs_, 1);
+  for (int i = 0; i < 8; ++i) hang_children("pf" + std::to_string(i), 100);
+  lanes_.submit(counting("first", "first"));
+  lanes_.wait();
+  EXPECT_EQ(*runs_, 2);
+  EXPECT_LE(*hangs_, Lanes::kMostChildren);
+  release();
+  while (*hangs_ < 1000) lanes_.wait();
 }
 
 }  // namespace
