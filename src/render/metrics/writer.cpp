@@ -12,22 +12,28 @@ namespace {
 
 bool is_plain_label_byte(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
 
-// The text format has escapes for these alone. Other control characters would reach the terminal of whoever
-// runs `metrics`, so they are replaced.
+// The text format must be UTF-8, and has escapes for three characters alone. Other control characters would
+// reach the terminal of whoever runs `metrics`. Each byte that cannot be written becomes U+FFFD and two hex
+// digits, as does each of U+FFFD itself, so that texts that differ never look the same.
 void append_escaped(std::string& out, std::string_view text, bool escape_quotes) {
+  constexpr std::string_view kMark = "\xEF\xBF\xBD";
+  constexpr std::string_view kDigits = "0123456789abcdef";
   if (std::ranges::all_of(text, is_plain_label_byte)) {
     out += text;
     return;
   }
-  for (const char c : valid_utf8(text)) {
-    if (c == '\n') {
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text.front());
+    const std::size_t length = byte < ' ' || byte == 0x7F || text.starts_with(kMark) ? 0 : utf8_length(text);
+    if (byte == '\n') {
       out += "\\n";
-    } else if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') {
-      out += "\xEF\xBF\xBD";
+    } else if (length == 0) {
+      out.append(kMark).append({kDigits[byte >> 4U], kDigits[byte & 0xFU]});
     } else {
-      if (c == '\\' || (c == '"' && escape_quotes)) out += '\\';
-      out += c;
+      if (byte == '\\' || (byte == '"' && escape_quotes)) out += '\\';
+      out += text.substr(0, length);
     }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/text.hpp"
 #include "render/metrics/node_metrics.hpp"
 #include "unit/agent/simulated_node.hpp"
 
@@ -19,7 +20,24 @@ TEST(MetricText, GroupsSeriesAndLeavesOutWhatIsUnknown) {
   metrics.counter("a_total", "x", "A.").add({}, 0.25);
   EXPECT_EQ(metrics.text(),
             "# HELP a_total A.\n# TYPE a_total counter\n"
-            "a_total{x=\"\\\"\\\\\\n\xEF\xBF\xBD\"} 18446744073709551615\na_total 0.25\n");
+            "a_total{x=\"\\\"\\\\\\n\uFFFDff\"} 18446744073709551615\na_total 0.25\n");
+}
+
+TEST(MetricText, TextsThatDifferHaveLabelsThatDiffer) {
+  const std::vector<std::string> pieces{"",   "\xE4", "\xF6", "\x01", "\x7F", "\uFFFD", "\xEF",
+                                        "e4", "\\",   "n",    "\n",   "ä",    "\""};
+  std::map<std::string, std::string> texts;  // by label
+  for (const std::string& a : pieces) {
+    for (const std::string& b : pieces) {
+      for (const std::string& c : pieces) {
+        const std::string text = std::string(a).append(b).append(c);
+        const std::string label = Labels{{"x", text}}.text();
+        ASSERT_TRUE(is_utf8(label));
+        ASSERT_EQ(texts.try_emplace(label, text).first->second, text);
+      }
+    }
+  }
+  EXPECT_EQ((Labels{{"x", "unit:a\\x2dä"}}.text()), "x=\"unit:a\\\\x2dä\"");
 }
 
 struct NodeMetrics : testing::Test, SimulatedNode {
