@@ -70,7 +70,8 @@ void Monitor::apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<Serv
   serving_ = std::move(serving);
   std::vector<Need> needs = own_needs(config.agent);
   std::ranges::copy(serving_->sinks.needs(), std::back_inserter(needs));
-  schedule_ = Schedule(needs, mono_now());
+  const Schedule old = std::exchange(schedule_, Schedule(needs, mono_now()));
+  if (!warming_up_) schedule_.continue_from(old);
   config_ = std::move(setup.config);
 }
 

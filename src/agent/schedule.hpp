@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "agent/sink.hpp"
@@ -19,6 +20,10 @@ class Schedule {
   // Everything is due at `start`. A part that several needs name is read at the shortest of their periods.
   Schedule(const std::vector<Need>& needs, MonoTime start);
 
+  // Takes over from `old`, whose collector goes on. What gives rates keeps its pace, since a sample that
+  // closely follows another gives a false one. All else is read at once, and then at its pace.
+  void continue_from(const Schedule& old);
+
   Parts take_due(MonoTime now);
   MonoTime next() const;
 
@@ -26,8 +31,10 @@ class Schedule {
   struct Slot {
     Need need;
     MonoTime due;
+    std::optional<MonoTime> last;  // when it was last due
   };
   std::vector<Slot> slots_;
+  Parts extra_ = Parts::none;  // to be read once, out of turn
 };
 
 }  // namespace verbena

@@ -48,6 +48,28 @@ def test_a_hung_device_costs_only_itself(verbena, spawn, eight_nics):
     agent.wait_for_metrics(lambda seen: seen.value("verbena_port_transmit_bytes_total", device="mlx5_3") == 0)
 
 
+def test_hung_virtual_functions_blind_neither_their_parent_nor_a_sibling(verbena, spawn, make_root):
+    root = make_root(sysfs.node(12))
+    parent, *children = ((root / f"sys/class/infiniband/mlx5_{n}/device").resolve() for n in range(12))
+    for child in children:
+        (child / "physfn").symlink_to(os.path.relpath(parent, child))
+    with hung(*(root / port_path(f"mlx5_{n}", SENT) for n in range(1, 11))):
+        agent = Agent(spawn, verbena, "--root", root, "--timeout", "1s")
+        agent.wait_for_alarm("source_stuck", device="mlx5_10")
+        for device in ("mlx5_0", "mlx5_11"):
+            write_tree(root, {port_path(device, SENT): 25})
+            agent.wait_for_metrics(lambda seen: seen.value("verbena_port_transmit_bytes_total", device=device) == 100)
+        assert agent.metrics().value("verbena_device_readable", device="mlx5_1") == 0
+
+
+def test_a_reload_takes_no_extra_sample(verbena, spawn, root):
+    agent = Agent(spawn, verbena, "--root", root, "--interval", "1h")
+    write_tree(root, {"sys/class/infiniband/mlx5_0/fw_ver": "28.99.1000"})
+    agent.reload()
+    metrics = agent.wait_for_metrics(lambda seen: "28.99.1000" in seen.text, "the firmware to be read again")
+    assert metrics.value("verbena_agent_samples_total") == 1
+
+
 def test_a_port_whose_state_cannot_be_read_raises_an_alarm(verbena, spawn, root):
     write_tree(root, {port_path("mlx5_1", "state"): "nonsense"})
     agent = Agent(spawn, verbena, "--root", root, "--interval", "50ms")

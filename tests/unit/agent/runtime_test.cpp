@@ -22,6 +22,29 @@ TEST(Schedules, EachPartKeepsItsShortestPeriodAndMissedTimeIsSkipped) {
   EXPECT_EQ(schedule.next(), start + 50s);
 }
 
+TEST(Schedules, ALateSampleIsNotFollowedAtOnceByTheNext) {
+  const MonoTime start(1h);
+  Schedule schedule({{Parts::counters, 5s}}, start);
+  schedule.take_due(start);
+  EXPECT_EQ(schedule.take_due(start + 9900ms), Parts::counters);
+  EXPECT_EQ(schedule.next(), start + 15s);
+}
+
+TEST(Schedules, AReloadRereadsAllButWhatGivesRates) {
+  const MonoTime start(1h);
+  std::vector<Need> needs{{Parts::counters, 5s}, {Parts::firmware, 60s}, {Parts::placement, 10s}};
+  Schedule old(needs, start);
+  old.take_due(start);
+  needs.push_back({Parts::rds, 20s});
+  Schedule schedule(needs, start + 1s);
+  schedule.continue_from(old);
+  EXPECT_LE(schedule.next(), start + 1s);
+  EXPECT_EQ(schedule.take_due(start + 1s), Parts::firmware | Parts::rds);
+  EXPECT_EQ(schedule.next(), start + 5s);
+  EXPECT_EQ(schedule.take_due(start + 5s), Parts::counters);
+  EXPECT_EQ(schedule.take_due(start + 10s), Parts::counters | Parts::placement);
+}
+
 TEST(Schedules, SlowPartsFallOnSamplesOfTheCounters) {
   for (const Duration interval : {Duration(70ms), Duration(5s), Duration(2h)}) {
     for (const Need& need : own_needs({.interval = interval})) {
