@@ -12,10 +12,22 @@
 
 namespace verbena::history {
 
+std::optional<Duration> Recorder::clock_step(const Snapshot& next) const {
+  // The two clocks are not read at quite the same moment.
+  constexpr Duration kLeastStep = std::chrono::seconds(5);
+  const Duration step = (next.time - now_) - (next.monotonic - monotonic_now_);
+  return period_start_ && std::chrono::abs(step) >= kLeastStep ? std::optional(step) : std::nullopt;
+}
+
 void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
   now_ = snapshot.time;
   monotonic_now_ = snapshot.monotonic;
   for (const Device& device : snapshot.devices) {
+    if (!devices_.contains(device.key)) {
+      // Its key may be no more than its name, if it went before it was read.
+      if (device.in_kernel && device.failure && device.failure->cause == Cause::gone) continue;
+      follow_new_key(snapshot, device);
+    }
     DeviceTrack& track = track_device(device);
     const auto found = jobs.find(device.name);
     const Jobs present = found == jobs.end() ? Jobs() : found->second;
@@ -25,18 +37,28 @@ void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
       track_changes(device, port, track.ports[port.number]);
     }
   }
+  arrivals_.observe(snapshot);
   track_departures(snapshot);
   track_jobs();
   if (!period_start_) period_start_ = monotonic_now_;
 }
 
+// A device that hangs before it gives its GUID goes by its name until then.
+void Recorder::follow_new_key(const Snapshot& snapshot, const Device& device) {
+  const auto old = devices_.find("name:" + device.name);
+  if (old == devices_.end() || std::ranges::count(snapshot.devices, old->first, &Device::key) > 0) return;
+  auto entry = devices_.extract(old);
+  entry.key() = device.key;
+  devices_.insert(std::move(entry));
+}
+
 Recorder::DeviceTrack& Recorder::track_device(const Device& device) {
-  const auto [place, added] = devices_.try_emplace(device.key, DeviceTrack{.name = device.name});
+  const auto [place, added] =
+      devices_.try_emplace(device.key, DeviceTrack{.name = device.name, .in_kernel = device.in_kernel});
   DeviceTrack& track = place->second;
   const std::string old_name = std::exchange(track.name, device.name);
   const bool returned = !std::exchange(track.present, true);
-  // The devices of the first snapshot were there all along.
-  if ((added && period_start_) || returned) {
+  if ((added && arrivals_.is_new(device)) || returned) {
     note({now_, "device", device.name, {}, "device", "added", "the device appeared"});
   } else if (old_name != device.name) {
     note({now_, "device", device.name, {}, "device", "renamed", "it was called " + old_name});
@@ -81,15 +103,25 @@ void Recorder::track_figures(const Device& device, const Port& port, const Jobs&
     part.length = port.counters.time - port.earlier->time;
     const PortCounters counters(port);
     part.levels = read_levels(counters);
+    const auto limit = [&](Figure figure, RateLimit& to) {
+      auto& level = part.levels[figure];
+      // A port without a link reports a made-up rate.
+      const auto capacity = port.state.is(PortState::active) ? part.rate_gbps : track.rate_gbps;
+      if (level) level->mean = level->peak = to.apply(level->mean, part.length, capacity);
+    };
+    limit(Figure::transmit, track.transmit);
+    limit(Figure::receive, track.receive);
     track_drops(device, port, counters, track);
   }
   track.period.add(part);
 }
 
 void Recorder::track_departures(const Snapshot& snapshot) {
-  if (!snapshot.discovery_problems.empty()) return;
   for (auto& [key, track] : devices_) {
-    if (!track.present || std::ranges::count(snapshot.devices, key, &Device::key) > 0) continue;
+    if (!track.present || std::ranges::count(snapshot.devices, key, &Device::key) > 0 ||
+        !Arrivals::shows_all(snapshot, track.in_kernel)) {
+      continue;
+    }
     note({now_, "device", track.name, {}, "device", "gone", "the device disappeared"});
     track.present = false;
   }

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "derive/counters.hpp"
+#include "history/arrivals.hpp"
 #include "history/merge.hpp"
+#include "history/rate_limit.hpp"
 #include "model/snapshot.hpp"
 
 namespace verbena::history {
@@ -16,6 +18,8 @@ using JobsByDevice = std::map<std::string, std::vector<std::string>>;
 // Turns the agent's stream of snapshots into periods, and into events for what changes between them.
 class Recorder {
  public:
+  // How far the wall clock has jumped since the last snapshot, if it has.
+  std::optional<Duration> clock_step(const Snapshot& next) const;
   void observe(const Snapshot& snapshot, const JobsByDevice& jobs);
   // Adds an event from elsewhere, with the jobs that are on its device.
   void note(Event event);
@@ -28,15 +32,19 @@ class Recorder {
     std::optional<PortState> state;  // the last that could be read
     std::optional<double> rate_gbps;
     std::optional<MonoTime> sampled;
+    RateLimit transmit;
+    RateLimit receive;
     PeriodMerger period;
   };
   struct DeviceTrack {
     std::string name;
+    bool in_kernel = true;
     Jobs jobs;  // the last that could be read
     bool present = true;
     std::map<unsigned, PortTrack> ports;
   };
 
+  void follow_new_key(const Snapshot& snapshot, const Device& device);
   DeviceTrack& track_device(const Device& device);
   void track_changes(const Device& device, const Port& port, PortTrack& track);
   // Before track_changes, since it needs the state at the sample before.
@@ -48,6 +56,7 @@ class Recorder {
 
   std::map<std::string, DeviceTrack> devices_;  // by key
   std::vector<std::string> jobs_;               // on any device
+  Arrivals arrivals_;
   WallTime now_;
   MonoTime monotonic_now_;
   std::optional<MonoTime> period_start_;

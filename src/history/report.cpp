@@ -48,8 +48,8 @@ bool ReportBuilder::has_wanted_job(const Jobs& jobs) const {
 
 void ReportBuilder::add(Event event) {
   if (!event.device.empty() && !query_.filter.allows(event.device)) return;
-  // The agent's own starts and stops explain gaps in any job's record.
-  if (event.kind != "agent" && !has_wanted_job(event.jobs)) return;
+  // The agent's own starts and stops, and the clock's steps, explain gaps in any job's record.
+  if (event.kind != "agent" && event.kind != "clock" && !has_wanted_job(event.jobs)) return;
   shorten_job_names(event.jobs, query_.job);
   if (event.kind == "job") event.name = shown_job_name(event.name, query_.job);
   events_.push_back(std::move(event));

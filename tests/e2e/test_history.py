@@ -2,10 +2,12 @@
 
 import csv
 import json
+import os
 import signal
 import sqlite3
 import time
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
@@ -25,10 +27,29 @@ def root(make_root):
 
 @pytest.fixture
 def start(spawn, verbena, root, tmp_path):
-    def start_agent(config=QUICK):
-        return Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path, config=config)
+    def start_agent(config=QUICK, **popen):
+        return Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path, config=config, **popen)
 
     return start_agent
+
+
+class WallClock:
+    """The wall clock of a program that is started with `env`."""
+
+    def __init__(self, folder):
+        library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+        if not library:
+            pytest.skip("needs libfaketime")
+        self._file = folder / "clock"
+        self.env = os.environ | {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(self._file)}
+        self.env |= {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+        self.env |= {"FAKETIME_FORCE_MONOTONIC_FIX": "0"}
+        self.set("+0")
+
+    def set(self, offset):
+        draft = self._file.with_suffix(".new")
+        draft.write_text(f"{offset}\n")
+        draft.replace(self._file)
 
 
 def recorded(verbena, folder, **wanted):
@@ -80,6 +101,44 @@ def test_the_last_period_is_kept_at_a_stop_and_outlives_a_restart(start, verbena
     with sqlite3.connect(tmp_path / "history.db") as database:
         query = "SELECT count(*) FROM periods WHERE time_ms <= (SELECT time_ms FROM events WHERE state = 'stopped')"
         assert (len(stopped), database.execute(query).fetchone()) == (1, (2,))
+
+
+@pytest.mark.parametrize("at_boot", [False, True])
+@pytest.mark.parametrize("offset", ["+365d", "-365d"])
+def test_a_wrong_clock_loses_and_misdates_nothing(start, verbena, root, tmp_path, offset, at_boot):
+    clock = WallClock(tmp_path)
+    agent = start(env=clock.env)
+    set_state(root, "mlx5_0", "1: DOWN", "2: Polling")
+    earlier = recorded(verbena, tmp_path, name="link_down", device="mlx5_0")
+    if at_boot:
+        agent.process.stop()
+    clock.set(offset)
+    if at_boot:
+        agent = start(env=clock.env)
+    agent.wait_for_samples()
+    set_state(root, "mlx5_1", "1: DOWN", "2: Polling")
+    agent.wait_for_alarm("link_down", device="mlx5_1")
+    clock.set("+0")
+    recorded(verbena, tmp_path, name="link_down", device="mlx5_1")
+    assert "by 365d" in recorded(verbena, tmp_path, kind="clock")[-1]["message"]
+    assert recorded(verbena, tmp_path, name="link_down", device="mlx5_0")[0] == earlier[0]
+
+
+def test_an_agent_goes_on_in_a_history_of_format_1_and_keeps_all_of_it(start, verbena, tmp_path):
+    def old_records(path):
+        report = verbena.json("history", "--file", path, "--since", "@0", "--until", "2026-01-31", "--step", "0")
+        return report["events"], report["periods"]
+
+    path = tmp_path / "history.db"
+    path.write_bytes(SAMPLE.read_bytes())
+    with sqlite3.connect(path) as database:
+        for table in ("events", "periods"):
+            database.execute(f"UPDATE {table} SET time_ms = time_ms - 400 * 86400000")
+    before = old_records(path)
+    assert all(before)
+    start()
+    recorded(verbena, tmp_path, kind="job", state="arrived")
+    assert old_records(path) == before
 
 
 def test_a_damaged_file_is_kept_and_costs_only_history(start, verbena, tmp_path):
@@ -145,8 +204,10 @@ def test_says_how_to_get_a_history_and_makes_no_file(verbena, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_reads_a_history_of_format_1(verbena):
-    report = verbena.json("history", "--file", SAMPLE, "--since", "2026-01-01", "--until", "2027-01-01", "--step", "0")
+@pytest.mark.parametrize("version", [1, 2])
+def test_reads_a_history_of_each_format(verbena, version):
+    path = SAMPLE.with_name(f"format-{version}.db")
+    report = verbena.json("history", "--file", path, "--since", "2026-01-01", "--until", "2027-01-01", "--step", "0")
     alarms = [(event["name"], event["state"], event["jobs"]) for event in report["events"] if event["kind"] == "alarm"]
     assert alarms == [("link_down", state, ["slurm:4242"]) for state in ("firing", "resolved")]
     assert [(port["device"], port["jobs"]) for port in report["ports"]] == [("mlx5_0", []), ("mlx5_1", ["slurm:4242"])]

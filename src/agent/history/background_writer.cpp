@@ -1,6 +1,7 @@
 #include "agent/history/background_writer.hpp"
 
 #include <condition_variable>
+#include <deque>
 #include <iterator>
 #include <mutex>
 #include <utility>
@@ -13,6 +14,13 @@ namespace {
 
 // Of each kind: over an hour of 8 ports at the default period, in about 1 MiB.
 constexpr std::size_t kMaxWaitingRecords = 4096;
+constexpr std::size_t kMaxWaitingSteps = 4;
+
+// Records that one setting of the clock dated, and the step that ended it.
+struct Stretch {
+  Batch batch;
+  std::optional<Duration> clock_step;
+};
 
 template <class Record>
 std::size_t append_bounded(std::vector<Record>& older, std::vector<Record> newer) {
@@ -24,7 +32,11 @@ std::size_t append_bounded(std::vector<Record>& older, std::vector<Record> newer
 
 // Gives the number of records that were dropped.
 std::size_t append_batch(Batch& older, Batch newer) {
-  return append_bounded(older.events, std::move(newer.events)) +
+  // Pods come and go by the thousand, and must not push an alarm out. The periods name them too.
+  const auto is_of_job = [](const Event& event) { return event.kind == "job"; };
+  const bool crowded = older.events.size() + newer.events.size() > kMaxWaitingRecords;
+  const std::size_t of_jobs = crowded ? std::erase_if(older.events, is_of_job) : 0;
+  return of_jobs + append_bounded(older.events, std::move(newer.events)) +
          append_bounded(older.periods, std::move(newer.periods));
 }
 
@@ -33,6 +45,7 @@ std::size_t append_batch(Batch& older, Batch newer) {
 struct BackgroundWriter::Shared {
   void run(const std::string& path);
   void report(Writer& writer, const Result<>& written);
+  void enqueue(Stretch stretch);
 
   Settings settings;
   Log log;
@@ -40,7 +53,7 @@ struct BackgroundWriter::Shared {
 
   std::mutex mutex;
   std::condition_variable changed;
-  Batch waiting;
+  std::deque<Stretch> waiting;  // all but the last have a step
   Health health;
   bool has_news = false;
   bool damage_suspected = false;
@@ -53,19 +66,32 @@ void BackgroundWriter::Shared::run(const std::string& path) {
   for (;;) {
     changed.wait(lock, [this] { return has_news || stopping; });
     if (!std::exchange(has_news, false)) break;
-    Batch batch = std::exchange(waiting, {});
+    Stretch stretch = std::move(waiting.front());
+    waiting.pop_front();
     const bool examine = std::exchange(damage_suspected, false);
     lock.unlock();
     if (examine) writer.suspect_damage();
-    const Result<> written = writer.write(batch, settings, wall_now());
+    const Result<> written = writer.write(stretch.batch, settings, mono_now());
+    if (written && stretch.clock_step) writer.follow_clock_step(*stretch.clock_step);
     report(writer, written);
     lock.lock();
     health.writing = written.has_value();
-    if (written) continue;
+    if (written) {
+      has_news = !waiting.empty();
+      continue;
+    }
     ++health.failures;
-    health.dropped_records += append_batch(batch, std::move(waiting));
-    waiting = std::move(batch);
+    std::deque<Stretch> newer = std::exchange(waiting, {});
+    enqueue(std::move(stretch));
+    for (Stretch& each : newer) enqueue(std::move(each));
   }
+}
+
+void BackgroundWriter::Shared::enqueue(Stretch stretch) {
+  if (waiting.empty() || (waiting.back().clock_step && waiting.size() <= kMaxWaitingSteps))
+    waiting.emplace_back();
+  health.dropped_records += append_batch(waiting.back().batch, std::move(stretch.batch));
+  waiting.back().clock_step = stretch.clock_step;
 }
 
 void BackgroundWriter::Shared::report(Writer& writer, const Result<>& written) {
@@ -84,10 +110,10 @@ BackgroundWriter::BackgroundWriter(std::string path, const Settings& settings, L
 
 BackgroundWriter::~BackgroundWriter() { stop(mono_now()); }
 
-void BackgroundWriter::add(Batch batch) {
-  if (batch.events.empty() && batch.periods.empty()) return;
+void BackgroundWriter::add(Batch batch, std::optional<Duration> clock_step) {
+  if (batch.events.empty() && batch.periods.empty() && !clock_step) return;
   const std::scoped_lock lock(shared_->mutex);
-  shared_->health.dropped_records += append_batch(shared_->waiting, std::move(batch));
+  shared_->enqueue({std::move(batch), clock_step});
   shared_->has_news = true;
   shared_->changed.notify_all();
 }

@@ -29,7 +29,8 @@ class BackgroundWriter {
   BackgroundWriter& operator=(const BackgroundWriter&) = delete;
   ~BackgroundWriter();
 
-  void add(Batch batch);
+  // `clock_step` is how far the wall clock jumped after the batch's last record.
+  void add(Batch batch, std::optional<Duration> clock_step = {});
   // A reader met damage: the next write examines the whole file.
   void suspect_damage();
   Health health() const;

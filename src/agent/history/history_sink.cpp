@@ -75,6 +75,7 @@ class HistorySink final : public Sink {
   void update(const Round& round) override {
     const Snapshot& snapshot = *round.snapshot;
     if (!period_end_) begin(snapshot);
+    if (const auto step = recorder_.clock_step(snapshot)) follow_clock(snapshot, *step);
     recorder_.observe(snapshot, jobs_.of(snapshot));
     for (const AlarmEvent& change : round.events) recorder_.note(alarm_event(change));
     // A round that comes a little early must not stretch the period by a whole interval.
@@ -124,6 +125,15 @@ class HistorySink final : public Sink {
           "; the node has been up for " + format_duration(std::chrono::floor<std::chrono::seconds>(*uptime));
     }
     recorder_.note({snapshot.time, "agent", {}, {}, "agent", "started", message});
+  }
+
+  void follow_clock(const Snapshot& snapshot, Duration step) {
+    recorder_.close_periods();
+    writer_.add(recorder_.take(), step);
+    const auto size = std::chrono::round<std::chrono::seconds>(std::chrono::abs(step));
+    const std::string way = step > Duration::zero() ? "forward" : "back";
+    recorder_.note(
+        {snapshot.time, "clock", {}, {}, "clock", "stepped", way + " by " + format_duration(size)});
   }
 
   std::string host() {

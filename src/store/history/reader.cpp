@@ -17,35 +17,30 @@ Result<Reader> Reader::open(const std::string& path) {
   }
   if (!S_ISREG(about.st_mode)) return fail(Cause::failed, path + ": not a regular file");
   auto database = Database::open(path);
-  const auto filled = database.and_then(has_tables);
-  if (!filled) return fail(filled.error().within(path));
-  return Reader(path, std::move(*database), *filled);
+  const auto format = database.and_then(read_format);
+  if (!format) return fail(format.error().within(path));
+  return Reader(path, std::move(*database), *format);
 }
 
 Result<> Reader::events(WallTime since, WallTime until, const std::function<void(Event)>& visit) {
-  return scan(fmt::format("SELECT {} FROM events WHERE time_ms BETWEEN {} AND {} ORDER BY time_ms, rowid",
-                          event_columns(), to_unix_ms(since), to_unix_ms(until)),
-              [&visit](Statement& row) { visit(read_event(row)); });
+  if (format_ == 0) return {};
+  return named(select_events(
+      database_,
+      fmt::format("time_ms BETWEEN {} AND {} ORDER BY time_ms, rowid", to_unix_ms(since), to_unix_ms(until)),
+      visit));
 }
 
 Result<> Reader::periods(WallTime since, WallTime until, const std::function<void(Period)>& visit) {
-  return scan(
-      fmt::format("SELECT {0} FROM periods WHERE time_ms > {1} AND time_ms <= {3} "
-                  "AND time_ms - length_ms <= {2} ORDER BY time_ms, rowid",
-                  period_columns(), to_unix_ms(since), to_unix_ms(until), to_unix_ms(until + 2 * kMaxPeriod)),
-      [&visit](Statement& row) { visit(read_period(row)); });
+  if (format_ == 0) return {};
+  return named(select_periods(
+      database_, format_,
+      fmt::format("time_ms > {0} AND time_ms <= {2} AND time_ms - length_ms <= {1} ORDER BY time_ms, rowid",
+                  to_unix_ms(since), to_unix_ms(until), to_unix_ms(until + 2 * kMaxPeriod)),
+      visit));
 }
 
-Result<> Reader::scan(const std::string& sql, const std::function<void(Statement&)>& visit) {
-  if (!filled_) return {};
-  auto rows = database_.prepare(sql);
-  if (!rows) return fail(rows.error().within(path_));
-  for (;;) {
-    const auto more = rows->step();
-    if (!more) return fail(more.error().within(path_));
-    if (!*more) return {};
-    visit(*rows);
-  }
+Result<> Reader::named(const Result<>& result) const {
+  return result.map_error([this](const Error& error) { return error.within(path_); });
 }
 
 }  // namespace verbena::history

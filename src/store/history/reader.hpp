@@ -20,13 +20,13 @@ class Reader {
   Result<> periods(WallTime since, WallTime until, const std::function<void(Period)>& visit);
 
  private:
-  Reader(std::string path, Database database, bool filled)
-      : path_(std::move(path)), database_(std::move(database)), filled_(filled) {}
-  Result<> scan(const std::string& sql, const std::function<void(Statement&)>& visit);
+  Reader(std::string path, Database database, int format)
+      : path_(std::move(path)), database_(std::move(database)), format_(format) {}
+  Result<> named(const Result<>& result) const;
 
   std::string path_;
   Database database_;
-  bool filled_;  // the agent has made the tables
+  int format_;  // 0 until the agent has made the tables
 };
 
 }  // namespace verbena::history

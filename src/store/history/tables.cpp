@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "store/history/chapters.hpp"
 
 namespace verbena::history {
 namespace {
@@ -47,38 +48,6 @@ std::optional<PortState> read_state(Statement& row) {
 // SQLite keeps a whole number in as few bytes as it needs, and any other in eight.
 double compact(double value) { return value < 1000 ? value : std::round(value); }
 
-}  // namespace
-
-Result<bool> has_tables(Database& database) {
-  VERBENA_ASSIGN(const auto tables, database.integer("SELECT count(*) FROM sqlite_master"));
-  if (tables == 0) return false;
-  VERBENA_ASSIGN(const auto application, database.integer("PRAGMA application_id"));
-  VERBENA_ASSIGN(const auto format, database.integer("PRAGMA user_version"));
-  if (application != kApplicationId || format < 1) return fail(Cause::malformed, "not a verbena history");
-  if (format <= kStoreFormat) return true;
-  return fail(Cause::unsupported,
-              fmt::format("a history of format {}, from a newer verbena; this one reads up to format {}",
-                          format, kStoreFormat));
-}
-
-Result<> create_tables(Database& database) {
-  std::string levels;
-  for (const Figure figure : kFigures) levels += fmt::format("{0} REAL, peak_{0} REAL, ", to_string(figure));
-  return database.execute(fmt::format(
-      "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
-      "CREATE TABLE events (time_ms INTEGER, kind TEXT, device TEXT, port INTEGER, name TEXT, state TEXT, "
-      "message TEXT, jobs TEXT);"
-      "CREATE TABLE periods (time_ms INTEGER, length_ms INTEGER, device TEXT, port INTEGER, state TEXT, "
-      "rate_gbps REAL, {}jobs TEXT);"
-      "CREATE INDEX events_by_time ON events (time_ms); CREATE INDEX periods_by_time ON periods (time_ms);"
-      "COMMIT",
-      kApplicationId, kStoreFormat, levels));
-}
-
-std::int64_t to_unix_ms(WallTime time) {
-  return std::chrono::floor<milliseconds>(time.time_since_epoch()).count();
-}
-
 std::string event_columns() { return "time_ms, kind, device, port, name, state, message, jobs"; }
 
 void bind_event(Statement& insert, const Event& event) {
@@ -105,6 +74,7 @@ std::string period_columns() {
   return columns + "jobs";
 }
 
+// All but the jobs.
 void bind_period(Statement& insert, const Period& period) {
   insert.bind(to_unix_ms(period.end))
       .bind(std::int64_t{std::chrono::round<milliseconds>(period.length).count()});
@@ -114,7 +84,6 @@ void bind_period(Statement& insert, const Period& period) {
   for (const auto& level : period.levels.values) {
     level ? insert.bind(compact(level->mean)).bind(compact(level->peak)) : insert.bind_null().bind_null();
   }
-  bind_jobs(insert, period.jobs);
 }
 
 Period read_period(Statement& row) {
@@ -131,6 +100,109 @@ Period read_period(Statement& row) {
   }
   period.jobs = read_jobs(row);
   return period;
+}
+
+Result<Statement> prepare_insert(Database& database, std::string_view table, const std::string& columns) {
+  std::string marks = "?, ?";
+  for (auto more = std::ranges::count(columns, ','); more > 0; --more) marks += ", ?";
+  return database.prepare(fmt::format("INSERT INTO {} (rowid, {}) VALUES ({})", table, columns, marks));
+}
+
+Result<> create_format_1(Database& database) {
+  std::string levels;
+  for (const Figure figure : kFigures) levels += fmt::format("{0} REAL, peak_{0} REAL, ", to_string(figure));
+  return database.execute(fmt::format(
+      "PRAGMA application_id = {};"
+      "CREATE TABLE events (time_ms INTEGER, kind TEXT, device TEXT, port INTEGER, name TEXT, state TEXT, "
+      "message TEXT, jobs TEXT);"
+      "CREATE TABLE periods (time_ms INTEGER, length_ms INTEGER, device TEXT, port INTEGER, state TEXT, "
+      "rate_gbps REAL, {}jobs TEXT);"
+      "CREATE INDEX events_by_time ON events (time_ms); CREATE INDEX periods_by_time ON periods (time_ms)",
+      kApplicationId, levels));
+}
+
+}  // namespace
+
+Result<int> read_format(Database& database) {
+  VERBENA_ASSIGN(const auto tables, database.integer("SELECT count(*) FROM sqlite_master"));
+  if (tables == 0) return 0;
+  VERBENA_ASSIGN(const auto application, database.integer("PRAGMA application_id"));
+  VERBENA_ASSIGN(const auto format, database.integer("PRAGMA user_version"));
+  if (application != kApplicationId || format < 1) return fail(Cause::malformed, "not a verbena history");
+  if (format <= kStoreFormat) return static_cast<int>(format);
+  return fail(Cause::unsupported,
+              fmt::format("a history of format {}, from a newer verbena; this one reads up to format {}",
+                          format, kStoreFormat));
+}
+
+Result<> upgrade_tables(Database& database, int format) {
+  if (format == 0) VERBENA_TRY(database.execute("PRAGMA auto_vacuum = INCREMENTAL"));
+  VERBENA_TRY(database.execute("BEGIN IMMEDIATE"));
+  if (format == 0) VERBENA_TRY(create_format_1(database));
+  VERBENA_TRY(database.execute(
+      "ALTER TABLE periods ADD COLUMN job_ids TEXT; CREATE TABLE jobs (id INTEGER PRIMARY KEY, name TEXT)"));
+  VERBENA_TRY(create_chapters(database));
+  return database.execute(fmt::format("PRAGMA user_version = {}; COMMIT", kStoreFormat));
+}
+
+std::int64_t to_unix_ms(WallTime time) {
+  return std::chrono::floor<milliseconds>(time.time_since_epoch()).count();
+}
+
+Result<> insert_events(Database& database, const std::vector<Event>& events, std::int64_t& last_row) {
+  if (events.empty()) return {};
+  VERBENA_ASSIGN(Statement insert, prepare_insert(database, "events", event_columns()));
+  for (const Event& event : events) {
+    bind_event(insert.bind(++last_row), event);
+    VERBENA_TRY(insert.run());
+  }
+  return {};
+}
+
+Result<> insert_periods(Database& database, const std::vector<Period>& periods, JobIds& ids,
+                        std::int64_t& last_row) {
+  if (periods.empty()) return {};
+  VERBENA_ASSIGN(Statement insert, prepare_insert(database, "periods", period_columns() + ", job_ids"));
+  for (const Period& period : periods) {
+    bind_period(insert.bind(++last_row), period);
+    if (period.jobs && !period.jobs->empty()) {
+      VERBENA_ASSIGN(const std::string list, ids.encode(database, *period.jobs));
+      insert.bind_null().bind(list);
+    } else {
+      bind_jobs(insert, period.jobs);
+      insert.bind_null();
+    }
+    VERBENA_TRY(insert.run());
+  }
+  return {};
+}
+
+Result<> select_events(Database& database, const std::string& clauses,
+                       const std::function<void(Event)>& visit) {
+  VERBENA_ASSIGN(Statement rows,
+                 database.prepare(fmt::format("SELECT {} FROM events WHERE {}", event_columns(), clauses)));
+  for (;;) {
+    VERBENA_ASSIGN(const bool has_row, rows.step());
+    if (!has_row) return {};
+    visit(read_event(rows));
+  }
+}
+
+Result<> select_periods(Database& database, int format, const std::string& clauses,
+                        const std::function<void(Period)>& visit) {
+  VERBENA_ASSIGN(Statement rows,
+                 database.prepare(fmt::format("SELECT {}, {} FROM periods WHERE {}", period_columns(),
+                                              format < 2 ? "NULL" : "job_ids", clauses)));
+  JobNames names;
+  for (;;) {
+    VERBENA_ASSIGN(const bool has_row, rows.step());
+    if (!has_row) return {};
+    Period period = read_period(rows);
+    if (const auto list = rows.text()) {
+      VERBENA_ASSIGN(period.jobs, names.decode(database, *list));
+    }
+    visit(std::move(period));
+  }
 }
 
 }  // namespace verbena::history

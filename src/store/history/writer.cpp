@@ -4,12 +4,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
 #include "os/fd.hpp"
+#include "store/history/redating.hpp"
 #include "store/history/tables.hpp"
+#include "store/history/thinning.hpp"
 
 namespace verbena::history {
 namespace {
@@ -24,71 +25,44 @@ Result<> examine(Database& database) {
   return fail(Cause::malformed, "damaged: it fails SQLite's check");
 }
 
-template <class Record>
-Result<> insert_all(Database& database, std::string_view table, const std::string& columns,
-                    const std::vector<Record>& records, void (*bind)(Statement&, const Record&)) {
-  if (records.empty()) return {};
-  std::string marks = "?";
-  for (auto more = std::ranges::count(columns, ','); more > 0; --more) marks += ", ?";
-  VERBENA_ASSIGN(Statement insert,
-                 database.prepare(fmt::format("INSERT INTO {} ({}) VALUES ({})", table, columns, marks)));
-  for (const Record& record : records) {
-    bind(insert, record);
-    VERBENA_TRY(insert.run());
-  }
-  return {};
-}
-
-// Rows leave only from the old end, so their ids count them without a scan.
-Result<std::int64_t> count_rows(Database& database, std::string_view table) {
-  return database.integer(
-      fmt::format("SELECT (SELECT max(rowid) FROM {0}) - (SELECT min(rowid) FROM {0}) + 1", table));
-}
-
-// Takes from the longer table, so that alarms outlast periods and a flood of alarms cannot push all periods
-// out. False when nothing is left.
-Result<bool> drop_oldest(Database& database) {
-  VERBENA_ASSIGN(const auto events, count_rows(database, "events"));
-  VERBENA_ASSIGN(const auto periods, count_rows(database, "periods"));
-  const std::int64_t rows = std::clamp<std::int64_t>(std::max(events, periods) / 50, 1, 2000);
-  VERBENA_TRY(database.execute(fmt::format("DELETE FROM {0} WHERE rowid < (SELECT min(rowid) FROM {0}) + {1}",
-                                           events > periods ? "events" : "periods", rows)));
-  return events + periods > 0;
-}
-
-Result<> fit_size(Database& database, std::uint64_t max_bytes) {
-  VERBENA_ASSIGN(const auto page_bytes, database.integer("PRAGMA page_size"));
-  const auto max_pages = static_cast<std::int64_t>(max_bytes) / page_bytes;
-  for (bool has_rows = true; has_rows;) {
-    VERBENA_ASSIGN(const auto pages, database.integer("PRAGMA page_count"));
-    if (pages <= max_pages) break;
-    VERBENA_ASSIGN(const auto free_pages, database.integer("PRAGMA freelist_count"));
-    if (pages - free_pages <= max_pages) {
-      return database.execute(fmt::format("PRAGMA incremental_vacuum({})", pages - max_pages));
-    }
-    VERBENA_ASSIGN(has_rows, drop_oldest(database));
-  }
-  return {};
-}
-
 }  // namespace
 
 std::string history_path(const std::string& state_folder) { return state_folder + "/history.db"; }
 
 void Writer::suspect_damage() {
-  database_.reset();
+  close();
   examined_ = false;
 }
 
-Result<> Writer::write(const Batch& batch, const Settings& settings, WallTime now) {
+Result<> Writer::write(const Batch& batch, const Settings& settings, MonoTime now) {
   Result<> written = try_write(batch, settings, now);
   if (!written && written.error().cause == Cause::malformed) {
-    database_.reset();
-    written = set_aside(written.error(), now).and_then([&] { return try_write(batch, settings, now); });
+    close();
+    written = set_aside(written.error()).and_then([&] { return try_write(batch, settings, now); });
   }
   if (written) return {};
-  database_.reset();  // which rolls back
+  close();
   return fail(written.error().within(path_));
+}
+
+void Writer::follow_clock_step(Duration step) {
+  const auto first = std::exchange(first_by_this_clock_, std::nullopt);
+  open_.reset();
+  if (!first || !database_) return;
+  const Result<bool> moved = redate(*database_, *first, step);
+  if (!moved) {
+    notices_.push_back("the clock stepped, and the records before it keep their times: " +
+                       moved.error().text());
+    close();
+  } else if (*moved) {
+    notices_.emplace_back("the clock was wrong, and the records that it dated now have the right times");
+  }
+}
+
+// Rolls back what is not committed.
+void Writer::close() {
+  database_.reset();
+  open_.reset();
 }
 
 Result<> Writer::open() {
@@ -98,26 +72,42 @@ Result<> Writer::open() {
     return fail_errno("cannot be made");
   }
   VERBENA_ASSIGN(Database database, Database::open(path_));
-  VERBENA_ASSIGN(const bool ready, has_tables(database));
-  if (!ready) VERBENA_TRY(create_tables(database));
+  VERBENA_ASSIGN(const int format, read_format(database));
   if (!examined_) VERBENA_TRY(examine(database));
   examined_ = true;
+  if (format < kStoreFormat) {
+    VERBENA_TRY(upgrade_tables(database, format));
+    first_by_this_clock_.reset();
+  }
   database_ = std::move(database);
   return {};
 }
 
-Result<> Writer::try_write(const Batch& batch, const Settings& settings, WallTime now) {
-  if (!database_) VERBENA_TRY(open());
-  VERBENA_TRY(database_->execute(fmt::format(
-      "BEGIN IMMEDIATE; DELETE FROM events WHERE time_ms < {0}; DELETE FROM periods WHERE time_ms < {0}",
-      to_unix_ms(now - settings.max_age))));
-  VERBENA_TRY(insert_all(*database_, "events", event_columns(), batch.events, bind_event));
-  VERBENA_TRY(insert_all(*database_, "periods", period_columns(), batch.periods, bind_period));
-  VERBENA_TRY(fit_size(*database_, settings.max_bytes));
-  return database_->execute("COMMIT");
+Result<> Writer::begin_chapter() {
+  VERBENA_ASSIGN(const Chapter next, next_chapter(*database_));
+  open_ = OpenChapter{next, next.ended_ms, JobIds(next.id)};
+  if (!first_by_this_clock_) first_by_this_clock_ = next;
+  return {};
 }
 
-Result<> Writer::set_aside(const Error& damage, WallTime now) {
+Result<> Writer::try_write(const Batch& batch, const Settings& settings, MonoTime now) {
+  if (!database_) VERBENA_TRY(open());
+  VERBENA_TRY(database_->execute("BEGIN IMMEDIATE"));
+  if (!open_ || is_complete(open_->chapter, open_->begun_ms, settings)) VERBENA_TRY(begin_chapter());
+  Chapter& chapter = open_->chapter;
+  const auto passed = std::chrono::floor<std::chrono::milliseconds>(now - counted_until_.value_or(now));
+  chapter.ended_ms += passed.count();
+  VERBENA_TRY(drop_aged_chapters(*database_, chapter, settings.max_age));
+  VERBENA_TRY(insert_events(*database_, batch.events, chapter.events.last));
+  VERBENA_TRY(insert_periods(*database_, batch.periods, open_->job_ids, chapter.periods.last));
+  VERBENA_TRY(save_chapter(*database_, chapter));
+  VERBENA_TRY(fit_size(*database_, chapter, settings.max_bytes));
+  VERBENA_TRY(database_->execute("COMMIT"));
+  counted_until_ = counted_until_.value_or(now) + passed;
+  return {};
+}
+
+Result<> Writer::set_aside(const Error& damage) {
   for (int number = 1; number <= kMaxDamagedFiles; ++number) {
     const std::string kept = fmt::format("{}.damaged-{}", path_, number);
     if (::access(kept.c_str(), F_OK) == 0) continue;
@@ -126,7 +116,7 @@ Result<> Writer::set_aside(const Error& damage, WallTime now) {
     // A journal belongs to its file: left behind, it would be played into the new one.
     static_cast<void>(std::rename((path_ + "-journal").c_str(), (kept + "-journal").c_str()));
     notices_.push_back(fmt::format("{}: {}; kept as {}, and a new history begins at {}", path_,
-                                   damage.message, kept, format_time(now)));
+                                   damage.message, kept, format_time(wall_now())));
     return {};
   }
   return fail(Cause::failed, fmt::format("{}; {} damaged files are kept beside it already: remove some",

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "unit/history/records.hpp"
 
 namespace verbena::history {
@@ -136,6 +138,67 @@ TEST_F(Recording, NamesAJobThatTheFaultHasJustEnded) {
   EXPECT_EQ(close().jobs, jobs({"slurm:7"}));
   pass(1s);
   EXPECT_EQ(close().jobs, jobs({}));
+}
+
+TEST_F(Recording, CountersThatAreRefreshedOnceASecondNeverBeatTheLink) {
+  constexpr double kLink = 50e9;
+  std::mt19937 random(3);
+  for (const double load : {0.3, 0.7, 0.99}) {
+    Duration elapsed{};
+    while (elapsed < 1000s) {
+      const Duration interval = std::chrono::milliseconds(1 + random() % 3000);
+      const auto refreshes = (elapsed + interval) / 1s - elapsed / 1s;
+      pass(interval, {static_cast<std::uint64_t>(static_cast<double>(refreshes) * load * kLink / 4)});
+      elapsed += interval;
+    }
+    pass(5s);
+    const Level level = close().levels[Figure::transmit].value();
+    EXPECT_LE(level.peak, kLink);
+    EXPECT_NEAR(level.mean / kLink, load, 0.01);
+  }
+}
+
+TEST_F(Recording, BelievesTrafficThatDisprovesTheStatedRate) {
+  port().rate_gbps = 100.0;
+  pass(5s, {5 * 50'000'000'000 / 4});
+  EXPECT_EQ(close().levels[Figure::transmit], (Level{50e9, 50e9}));
+  pass(5s, {5 * 13'000'000'000 / 4});
+  EXPECT_EQ(close().levels[Figure::transmit], (Level{13e9, 13e9}));
+}
+
+TEST_F(Recording, ADeviceIsAddedOnlyIfAListingLackedIt) {
+  recorder = {};
+  const std::vector<Device> first = std::exchange(snapshot.devices, {});
+  const auto show = [&](std::vector<Problem> problems, const std::vector<Device>& more) {
+    snapshot.discovery_problems = std::move(problems);
+    snapshot.devices.insert(snapshot.devices.end(), more.begin(), more.end());
+    recorder.observe(snapshot, present);
+  };
+  show({{"devices", "not listed yet"}}, {});
+  show({{"slow", "not read yet"}, {"npu", "not listed yet"}}, first);
+  show({{"slow", "not read yet"}, {"late", "not read yet"}},
+       {{.name = "npu0", .key = "name:npu0", .in_kernel = false}});
+  show({}, {{.name = "slow", .key = "pci:2"}, {.name = "late", .key = "pci:3"}});
+  show({}, {{.name = "npu1", .key = "name:npu1", .in_kernel = false}});
+  std::vector<std::string> added;
+  for (const Event& event : recorder.take().events) added.push_back(event.device + " " + event.state);
+  EXPECT_THAT(added, testing::ElementsAre("late added", "npu1 added"));
+}
+
+TEST_F(Recording, ADeviceThatGivesItsGuidLateIsTheSameDevice) {
+  snapshot.devices.push_back({.name = "rxe0", .key = "name:rxe0"});
+  pass(1s);
+  changes();
+  snapshot.devices[1].key = "guid:1";
+  pass(1s);
+  EXPECT_THAT(changes(), testing::IsEmpty());
+}
+
+TEST_F(Recording, TroubleWithTheNpusHidesNoDepartureOfANic) {
+  snapshot.discovery_problems = {{"npu", "npu-smi failed"}};
+  snapshot.devices.clear();
+  pass(1s);
+  EXPECT_THAT(changes(), testing::ElementsAre("device gone: the device disappeared"));
 }
 
 }  // namespace
