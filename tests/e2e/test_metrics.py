@@ -144,3 +144,16 @@ def test_every_documented_name_passes_promtool(verbena):
 def test_the_reference_page_is_current(verbena):
     page = (REPO / "docs/metrics.md").read_text()
     assert page == verbena("metrics-reference").stdout, "run: verbena metrics-reference > docs/metrics.md"
+
+
+def test_devices_whose_names_look_alike_have_series_of_their_own(verbena, make_root, tmp_path):
+    names = ["ib\udce4", "ib\udcf6", "ib\ufffd", "ib\x01", "ib\x02", "ib\\xe4"]
+    root = make_root(sysfs.node(len(names)) | {port_path("mlx5_0", "state", port="01"): "4: ACTIVE"})
+    for index, name in enumerate(names):
+        (root / f"sys/class/infiniband/mlx5_{index}").rename(root / "sys/class/infiniband" / name)
+    verbena("snapshot", "--root", root, "-o", tmp_path / "saved")
+    for source in (("--root", root), ("--from", tmp_path / "saved")):
+        text = verbena("metrics", *source, *COMPAT).stdout
+        assert len(Metrics(text).series("verbena_port_up")) == len(names)
+        series = [line.rpartition(" ")[0] for line in text.splitlines() if not line.startswith("#")]
+        assert len(series) == len(set(series))
