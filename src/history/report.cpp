@@ -52,9 +52,9 @@ void ReportBuilder::add(Event event) {
   if (event.kind != "agent" && event.kind != "clock" && !has_wanted_job(event.jobs)) return;
   shorten_job_names(event.jobs, query_.job);
   if (event.kind == "job") event.name = shown_job_name(event.name, query_.job);
-  events_.push_back(std::move(event));
-  if (events_.size() <= query_.max_rows) return;
-  events_.pop_front();
+  (event.kind == "job" ? job_events_ : events_).push_back(std::move(event));
+  if (events_.size() + job_events_.size() <= query_.max_rows) return;
+  (job_events_.empty() ? events_ : job_events_).pop_front();
   ++dropped_events_;
 }
 
@@ -87,6 +87,7 @@ void ReportBuilder::keep(Period period) {
 Report ReportBuilder::finish() {
   Report report{.query = query_};
   std::ranges::move(events_, std::back_inserter(report.timeline));
+  std::ranges::move(job_events_, std::back_inserter(report.timeline));
   for (auto& [name, fold] : ports_) {
     report.ports.push_back(fold.whole.merged());
     if (!fold.step.empty()) keep(fold.step.merged());
@@ -102,7 +103,8 @@ Report ReportBuilder::finish() {
   });
   if (dropped_events_ > 0) {
     report.problems.push_back(
-        {"timeline", fmt::format("the oldest {} events are left out; ask for less time", dropped_events_)});
+        {"timeline", fmt::format("the oldest {} events are left out, those of jobs first; ask for less time",
+                                 dropped_events_)});
   }
   if (dropped_periods_ > 0) {
     report.problems.push_back(

@@ -42,6 +42,7 @@ class ReportBuilder {
 
   Query query_;
   std::deque<Event> events_;
+  std::deque<Event> job_events_;  // apart, so that pods that come and go push no alarm out
   std::deque<Period> periods_;
   std::map<std::pair<std::string, unsigned>, PortFold> ports_;
   std::size_t dropped_events_ = 0;

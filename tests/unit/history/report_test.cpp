@@ -100,5 +100,15 @@ TEST_F(TimeInZone, IsRefusedWhenItIsNone) {
   EXPECT_FALSE(parse_range({.since = "1h", .at = "03:12"}, kNight, "--"));
 }
 
+TEST(ReportLimit, EventsOfJobsGiveWayToAlarms) {
+  ReportBuilder builder({.max_rows = 3});
+  builder.add(alarm_at(0s));
+  for (int i = 1; i <= 10; ++i)
+    builder.add(Event{kNight + i * 1s, "job", "", {}, "pod:" + std::to_string(i), "left"});
+  EXPECT_THAT(builder.finish().timeline,
+              testing::ElementsAre(alarm_at(0s), testing::Field(&Event::name, "pod:9"),
+                                   testing::Field(&Event::name, "pod:10")));
+}
+
 }  // namespace
 }  // namespace verbena::history
