@@ -11,12 +11,14 @@
 
 #include "os/fd.hpp"
 #include "vmcore/dump_format.hpp"
+#include "vmcore/flattened_dump.hpp"
 
 namespace verbena::vmcore {
 namespace {
 
 struct OpenDump {
   Fd file;
+  Fd unflattened;
   std::unique_ptr<kdump_ctx_t, void (*)(kdump_ctx_t*)> context{kdump_new(), kdump_free};
 
   std::string last_error() const {
@@ -72,12 +74,16 @@ Result<Dump> open_dump(const std::string& path) {
     return invalid(error.message +
                    (error.cause == Cause::denied ? "; a dump is usually for root alone" : ""));
   }
-  VERBENA_TRY(check_dump_format(dump->file.get()));
+  if (is_flattened(dump->file.get())) {
+    VERBENA_ASSIGN(dump->unflattened, unflatten(dump->file.get()));
+  }
+  const int plain = (dump->unflattened ? dump->unflattened : dump->file).get();
+  VERBENA_TRY(check_dump_format(plain));
   kdump_ctx_t* context = dump->context.get();
   if (context == nullptr) return fail(Cause::failed, "out of memory");
   // A mapped file that shrinks would end the program with SIGBUS.
   VERBENA_TRY(dump->check(kdump_set_number_attr(context, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER)));
-  VERBENA_TRY(dump->check(kdump_open_fd(context, dump->file.get())));
+  VERBENA_TRY(dump->check(kdump_open_fd(context, plain)));
   VERBENA_TRY(dump->check(kdump_set_string_attr(context, KDUMP_ATTR_OSTYPE, "linux")));
   VERBENA_ASSIGN(const VmcoreInfo info, dump->read_info());
   return Dump{[dump](Address block) { return dump->read_block(block); }, info,

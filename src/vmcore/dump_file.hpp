@@ -14,7 +14,7 @@ struct Dump {
   WallTime time;  // of the crash if the dump tells, else of the file
 };
 
-// An ELF dump, a compressed one from makedumpfile, or /proc/kcore.
+// An ELF dump or a compressed one from makedumpfile, flattened or not, or /proc/kcore.
 Result<Dump> open_dump(const std::string& path);
 
 }  // namespace verbena::vmcore

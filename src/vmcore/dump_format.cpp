@@ -1,9 +1,7 @@
 #include "vmcore/dump_format.hpp"
 
 #include <elf.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +9,7 @@
 #include <cstring>
 
 #include "base/units.hpp"
+#include "vmcore/dump_bytes.hpp"
 
 namespace verbena::vmcore {
 namespace {
@@ -35,39 +34,6 @@ struct KdumpPage {
 
 constexpr std::uint32_t kKdumpRanOutOfSpace = 0x8;
 constexpr std::uint64_t kLargestBitmapBytes = 4 * kGiB;  // 128 TiB of memory
-
-class DumpBytes {
- public:
-  DumpBytes(int fd, std::uint64_t size) : fd_(fd), size_(size) {}
-
-  Result<> require(std::uint64_t offset, std::uint64_t count) const {
-    if (offset <= size_ && count <= size_ - offset) return {};
-    return invalid(
-        fmt::format("the dump is cut short: it has {} bytes, and needs at least {}. Copy it again, or read "
-                    "the agent's last "
-                    "snapshot with --from",
-                    size_, offset + std::min(count, UINT64_MAX - offset)));
-  }
-
-  Result<std::string> read(std::uint64_t offset, std::size_t count) const {
-    VERBENA_TRY(require(offset, count));
-    std::string bytes(count, '\0');
-    if (pread(fd_, bytes.data(), count, static_cast<off_t>(offset)) < 0) return fail_errno("reading it");
-    return bytes;
-  }
-
-  template <class T>
-  Result<T> record(std::uint64_t offset) const {
-    VERBENA_ASSIGN(const std::string bytes, read(offset, sizeof(T)));
-    T value;
-    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
-  }
-
- private:
-  int fd_;
-  std::uint64_t size_;
-};
 
 Failure foreign_machine() {
   return invalid(
@@ -163,9 +129,6 @@ Result<> check_dump_format(int fd) {
   VERBENA_ASSIGN(const std::string start, file.read(0, std::min<std::uint64_t>(size, 16)));
   if (start.starts_with(ELFMAG)) return check_elf(file);
   if (start.starts_with("KDUMP   ")) return check_kdump(file);
-  if (start.starts_with("makedumpfile")) {
-    return invalid("a flattened dump; convert it with `makedumpfile -R NEW < THIS` and give NEW");
-  }
   for (const std::string_view packed : {"\x1f\x8b"sv, "\xfd\x37zXZ"sv, "\x28\xb5\x2f\xfd"sv, "BZh"sv}) {
     if (start.starts_with(packed)) return invalid("not a crash dump but a compressed file; unpack it first");
   }
