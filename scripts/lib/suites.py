@@ -16,7 +16,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 REPORTS = Path("build/test-reports").resolve()
-JOB_TIMEOUT_S = 1200
+JOB_TIMEOUT_S = 3600  # It only ends a hang; on a busy host two emulated guests take most of this.
 PROCESSORS = len(os.sched_getaffinity(0))
 
 

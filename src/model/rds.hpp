@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_names.hpp"
 #include "base/reading.hpp"
 
 namespace verbena {
@@ -47,6 +48,22 @@ struct RdsIbConnection {
   std::optional<RdsIbPath> path;
 };
 
+// A message waits to be read by a program, to be sent, or to be acknowledged by the peer.
+enum class RdsQueue : std::uint8_t { receive, send, retransmit };
+inline std::string_view to_string(RdsQueue queue) {
+  return EnumNames<RdsQueue, 3>{{"receive", "send", "retransmit"}}.name(queue);
+}
+
+struct RdsMessage {
+  RdsQueue queue = RdsQueue::receive;
+  std::string local;  // "198.51.100.1:4000"
+  std::string remote;
+  std::uint64_t sequence = 0;
+  std::uint64_t size_bytes = 0;
+};
+
+inline constexpr std::size_t kMostRdsMessages = 100'000;
+
 struct RdsCounter {
   std::string name;
   std::uint64_t value = 0;
@@ -65,14 +82,28 @@ struct RdsState {
   Reading<std::vector<RdsSocket>> sockets;
   Reading<std::vector<RdsIbConnection>> ib_connections;
   Reading<std::vector<RdsCounter>> counters;
+  Reading<std::vector<RdsMessage>> messages;
   std::vector<RdsDevice> devices;   // from a dump; a running kernel does not list them
-  std::optional<Error> incomplete;  // why the lists of a dump may be short
+  std::optional<Error> incomplete;  // why the lists may be short
+
+  void add_message(RdsMessage message) {
+    if (messages->size() < kMostRdsMessages) {
+      messages->push_back(std::move(message));
+    } else if (!incomplete) {
+      incomplete = Error{Cause::failed, "only the first " + std::to_string(kMostRdsMessages) +
+                                            " waiting messages are listed"};
+    }
+  }
 
   static RdsState not_loaded() {
-    return {false, std::vector<RdsConnection>(), std::vector<RdsSocket>(), std::vector<RdsIbConnection>(),
-            std::vector<RdsCounter>()};
+    return {false,
+            std::vector<RdsConnection>(),
+            std::vector<RdsSocket>(),
+            std::vector<RdsIbConnection>(),
+            std::vector<RdsCounter>(),
+            std::vector<RdsMessage>()};
   }
-  static RdsState unknown(const Error& reason) { return {reason, reason, reason, reason, reason}; }
+  static RdsState unknown(const Error& reason) { return {reason, reason, reason, reason, reason, reason}; }
 };
 
 }  // namespace verbena

@@ -52,6 +52,22 @@ struct Schema<RdsIbConnection> {
 };
 
 template <>
+struct Schema<RdsQueue> {
+  static constexpr auto kLast = RdsQueue::retransmit;
+};
+
+template <>
+struct Schema<RdsMessage> {
+  static void fields(auto& x, auto& field) {
+    field("queue", x.queue);
+    field("local", x.local);
+    field("remote", x.remote);
+    field("sequence", x.sequence);
+    field("size_bytes", x.size_bytes);
+  }
+};
+
+template <>
 struct Schema<RdsCounter> {
   static void fields(auto& x, auto& field) {
     field("name", x.name);
@@ -75,6 +91,7 @@ struct Schema<RdsState> {
     field("sockets", x.sockets);
     field("ib_connections", x.ib_connections);
     field("counters", x.counters);
+    field("messages", x.messages);
     field("devices", x.devices);
     field("incomplete", x.incomplete);
   }

@@ -30,14 +30,14 @@ Result<> check_stated_layouts(const Object& scope, const VmcoreInfo& info) {
   return {};
 }
 
-Result<Address> find_module_symbol(const Object& module, const std::string& name) {
+Result<Object> find_module_symbol(const Object& module, const std::string& name) {
   const Object table = module["kallsyms"].target();
   VERBENA_ASSIGN(const std::uint64_t count, table["num_symtab"].number());
   VERBENA_ASSIGN(const Address names, table["strtab"].number());
   for (std::uint64_t i = 0; i < std::min(count, kMostModuleSymbols); ++i) {
     const Object symbol = table["symtab"].element(i);
     VERBENA_ASSIGN(const std::uint64_t offset, symbol["st_name"].number());
-    if (module.memory().text(names + offset, name.size() + 1) == name) return symbol["st_value"].number();
+    if (module.memory().text(names + offset, name.size() + 1) == name) return symbol;
   }
   return fail(Cause::failed, "it is not in the module's symbol table");
 }
@@ -223,13 +223,25 @@ Result<Address> Kernel::symbol(const std::string& name, const std::string& modul
     if (const auto address = symbols_.at("").find(name, near)) return *address;
     return symbol(name);
   }
-  auto own = find_module_symbol(scope().at("module", loaded->second), name);
+  auto own = find_module_symbol(scope().at("module", loaded->second), name).and_then([](const Object& entry) {
+    return entry["st_value"].number();
+  });
   if (own) return own;
   if (sysfs_) return fail(Cause::failed, name + " cannot be found in a kernel without CONFIG_KALLSYMS_ALL");
   const auto saved = symbols_.find(module);
   if (const auto address = saved != symbols_.end() ? saved->second.find(name) : std::nullopt) return *address;
   return fail(Cause::failed, fmt::format("{}'s symbol {} is unknown: {}. --kallsyms FILE can supply it",
                                          module, name, own.error().text()));
+}
+
+std::optional<std::uint64_t> Kernel::symbol_size(const std::string& name, const std::string& module) {
+  const auto loaded = modules_.find(module);
+  if (loaded == modules_.end()) return std::nullopt;
+  const auto bytes =
+      find_module_symbol(scope().at("module", loaded->second), name).and_then([](const Object& entry) {
+        return entry["st_size"].number();
+      });
+  return bytes ? std::optional(*bytes) : std::nullopt;
 }
 
 }  // namespace verbena::vmcore

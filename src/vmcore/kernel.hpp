@@ -36,6 +36,8 @@ class Kernel {
   Result<bool> has(const std::string& module, const std::string& landmark) const;
   Result<Address> symbol(const std::string& name) const;
   Result<Address> symbol(const std::string& name, const std::string& module, const std::string& landmark);
+  // Only a loaded module's own table has sizes.
+  std::optional<std::uint64_t> symbol_size(const std::string& name, const std::string& module);
 
  private:
   Kernel(Memory::BlockReader reader, VmcoreInfo info, SavedFiles saved);

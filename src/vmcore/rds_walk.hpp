@@ -5,7 +5,8 @@
 
 namespace verbena::vmcore {
 
-// RDS's connections and IB devices. An error is a saved file that does not match.
+// RDS's connections, sockets, waiting messages, counters and IB devices. An error is a saved file that does
+// not match.
 Result<RdsState> read_rds(Kernel& kernel);
 
 }  // namespace verbena::vmcore

@@ -5,7 +5,6 @@ import mmap
 import re
 import shutil
 import struct
-import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import KERNELS, LAB_RUN, REPO
+from support.crash_scene import PATIENCE_S
 from support.processes import run
 from support.resources import counts_of, owners_of
 
@@ -35,18 +35,33 @@ def crash(request):
         core = folder / "vmcore"
         scene = ["/usr/bin/python3", "-B", "-m", "support.crash_scene", folder]
         lab = [LAB_RUN, "--kernel", request.param, "--read-only", "--share", folder, "--core", core]
-        run(*lab, *scene, cwd=REPO / "tests", timeout=700)
+        run(*lab, "--timeout", 2 * PATIENCE_S, *scene, cwd=REPO / "tests", timeout=None)
         (boot,) = (folder / "state/boots").iterdir()
         live = json.loads((folder / "live.json").read_text())
         yield SimpleNamespace(folder=folder, core=core, boot=boot, live=live)
 
 
-def compress(crash, *options):
+@pytest.fixture(scope="module")
+def verbena(verbena):
+    """With time to read a dump from a busy disk."""
+
+    def call(*arguments, **options):
+        return verbena(*arguments, timeout=PATIENCE_S, **options)
+
+    call.json = lambda *arguments: verbena.json(*arguments, timeout=PATIENCE_S)
+    return call
+
+
+@pytest.fixture(scope="module")
+def packed(crash):
+    """Compressing is most of this file's work, so it is done twice and no more."""
     make_acceptable_to_makedumpfile(crash.core)
-    packed = crash.folder / "".join(("packed", *options))
-    if not packed.exists():
-        run("makedumpfile", *options, crash.core, packed, timeout=600)
-    return packed
+    script = (
+        "makedumpfile -F -c -d 23 vmcore >flattened && makedumpfile -R compressed <flattened && "
+        "makedumpfile -l -d 31 vmcore filtered"
+    )
+    run("sh", "-c", script, cwd=crash.folder, timeout=PATIENCE_S)
+    return SimpleNamespace(**{name: crash.folder / name for name in ("flattened", "compressed", "filtered")})
 
 
 def processes_of(report):
@@ -75,7 +90,23 @@ def test_elf_dump_and_its_snapshot(crash, verbena):
 
 def test_rds(crash, verbena):
     report, live = verbena.json("rds", "--core", crash.core), crash.live["rds"]
-    assert report["connections"] == live["connections"] and report["connections"][0]["state"] == "up"
+    assert (report["incomplete"], report["problems"]) == (False, [])
+    # The connection over TCP keeps trying, so its state changes.
+    ours, theirs = ([c for c in one["connections"] if c["transport"] != "tcp"] for one in (report, live))
+    assert ours == theirs and ours[0]["state"] == "up" and len(report["connections"]) == len(live["connections"])
+    assert report["ib_connections"] == live["ib_connections"] and report["ib_connections"][0]["max_mrs"] > 0
+    assert sorted(report["sockets"], key=str) == sorted(live["sockets"], key=str) and len(live["sockets"]) == 4
+    ours, theirs = ([m for m in one["messages"] if m["queue"] != "retransmit"] for one in (report, live))
+    assert ours == theirs
+    assert [(m["queue"], m["local"], m["remote"], m["size_bytes"]) for m in ours if m["size_bytes"]] == [
+        ("receive", "198.51.100.1:4001", "198.51.100.1:4000", 27183),
+        ("send", "198.51.100.1:4002", "198.51.100.77:4003", 314),
+    ]
+    assert set(report["counters"]) == set(live["counters"])
+    assert all(report["counters"][name] >= value for name, value in live["counters"].items())
+    for name in ("send_queued", "recv_queued", "recv_delivered", "copy_from_user", "ib_rx_cq_event"):
+        assert report["counters"].get(name) == live["counters"].get(name)
+    assert re.search(r"receive +198.51.100.1:4001 +198.51.100.1:4000 +1 +27183", verbena("rds", "--core", crash.core).stdout)
     assert [(d["name"], d["addresses"], d["counts"]) for d in report["devices"]] == [
         (d["name"], d["addresses"], d["counts"]) for d in live["devices"]
     ]
@@ -122,12 +153,20 @@ def test_files_that_do_not_match_are_refused(crash, verbena, tmp_path):
         assert "does not match the dump" in refusal
 
 
-def test_compressed_dump(crash, verbena):
-    assert_as_live(verbena.json("res", "--core", compress(crash, "-c", "-d", "23")), crash.live)
+@pytest.mark.parametrize("form", ["compressed", "flattened"])
+def test_makedumpfiles_dump(crash, packed, verbena, form):
+    assert_as_live(verbena.json("res", "--core", getattr(packed, form)), crash.live)
 
 
-def test_kdumps_usual_filter_is_complete_or_says_that_it_is_not(crash, verbena):
-    report = verbena.json("res", "--core", compress(crash, "-l", "-d", "31"))
+def test_a_flattened_dump_leaves_no_copy_and_names_a_folder_that_is_unusable(packed, verbena, tmp_path):
+    verbena("res", "--core", packed.flattened, env={"TMPDIR": tmp_path})
+    assert list(tmp_path.iterdir()) == []
+    said = verbena("res", "--core", packed.flattened, env={"TMPDIR": tmp_path / "absent"}, status=2).stderr
+    assert "absent: No such file" in said and "set TMPDIR" in said
+
+
+def test_kdumps_usual_filter_is_complete_or_says_that_it_is_not(crash, packed, verbena):
+    report = verbena.json("res", "--core", packed.filtered)
     if not report["incomplete"]:
         assert owners_of(report) == crash.live["owners"]
         return
@@ -136,21 +175,28 @@ def test_kdumps_usual_filter_is_complete_or_says_that_it_is_not(crash, verbena):
         assert all(count in (None, crash.live["counts"][name][kind]) for kind, count in counts.items())
 
 
-def test_cut_and_flattened_dumps_are_refused(crash, verbena, tmp_path):
+def test_cut_dumps_are_refused(crash, packed, verbena, tmp_path):
     unusable = tmp_path / "vmcore"
-    packed = compress(crash, "-l", "-d", "23")
-    for whole, size in ((crash.core, 1 << 20), (packed, 5000), (packed, packed.stat().st_size - 100)):
+    cuts = [(crash.core, 1 << 20), (packed.compressed, 5000), (packed.flattened, 65536)]
+    cuts += [(whole, whole.stat().st_size - 16) for whole in (packed.compressed, packed.flattened)]
+    for whole, size in cuts:
         with whole.open("rb") as file:
             unusable.write_bytes(file.read(size))
         assert "cut short" in verbena("res", "--core", unusable, status=2).stderr
-    with subprocess.Popen(["makedumpfile", "-F", "-l", crash.core], stdout=subprocess.PIPE) as flatten:
-        unusable.write_bytes(flatten.stdout.read(65536))
-        flatten.kill()
-    assert "makedumpfile -R" in verbena("res", "--core", unusable, status=2).stderr
 
 
-def test_wild_offsets_in_a_compressed_dumps_header_are_refused(crash, verbena, tmp_path):
-    damaged = shutil.copy(compress(crash, "-l", "-d", "31"), tmp_path)
+@pytest.mark.parametrize(
+    "version, piece, cause",
+    [(2, (0, 0), "unknown version"), (1, (1 << 50, 0), "damaged"), (1, (0, -2), "damaged"), (1, (0, 0), "not a crash dump")],
+)
+def test_forged_flattened_dumps_are_refused(verbena, tmp_path, version, piece, cause):
+    header = struct.pack(">16sqq", b"makedumpfile", 1, version).ljust(4096, b"\0")
+    (tmp_path / "dump").write_bytes(header + struct.pack(">4q", *piece, -1, -1))
+    assert cause in verbena("res", "--core", tmp_path / "dump", status=2).stderr
+
+
+def test_wild_offsets_in_a_compressed_dumps_header_are_refused(packed, verbena, tmp_path):
+    damaged = shutil.copy(packed.filtered, tmp_path)
     with open(damaged, "r+b") as file:
         file.seek(4096 + 32)  # The sub-header's places and sizes of VMCOREINFO and the notes.
         file.write(b"\xe6" * 32)

@@ -4,6 +4,9 @@ usage: python3 -m support.crash_scene FOLDER
 """
 
 import json
+import select
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,10 +15,14 @@ from support.processes import Background, run
 from support.waiting import wait_until
 
 JOB = "system.slice/slurmstepd.scope/job_4242"
+# An emulated guest on a busy host can be a hundred times slower than on an idle one.
+PATIENCE_S = 900
+SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_TCP = 276, 8, 2
 
 
 def verbena(*arguments):
-    return json.loads(run(VERBENA, *arguments, "--json").stdout)
+    patience = () if "--core" in arguments else ("--timeout", f"{PATIENCE_S}s")
+    return json.loads(run(VERBENA, *arguments, *patience, "--json", timeout=2 * PATIENCE_S).stdout)
 
 
 def without_rdma():
@@ -40,13 +47,29 @@ def start_holders():
         (resources.CGROUPS / parent / "cgroup.subtree_control").write_text("+rdma")
     (resources.CGROUPS / JOB / "rdma.max").write_text("rxe0 hca_object=5000")
     hold = TOOLS / "hold"
-    run(*step, hold, *"rxe0 --name train --mrs 4200 --qps 70 --detach".split())
-    run(hold, *"renamed0 --name threads --threads 1 --srqs 1 --detach".split())
+    run(*step, hold, *"rxe0 --name train --mrs 4200 --qps 70 --detach".split(), timeout=PATIENCE_S)
+    run(hold, *"renamed0 --name threads --threads 1 --srqs 1 --detach".split(), timeout=PATIENCE_S)
+
+
+def leave_rds_messages(sender, receiver):
+    """One that nobody reads, and one over TCP to a host that is not there. The sockets outlive this program."""
+    sender.sendto(bytes(27183), receiver.getsockname())
+    assert select.select([receiver], [], [], PATIENCE_S)[0]
+    run("modprobe", "rds_tcp")
+    stuck = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+    stuck.setsockopt(SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_TCP)
+    stuck.bind((resources.ADDRESS, 4002))
+    stuck.connect(("198.51.100.77", 4003))
+    stuck.send(bytes(314))
+    unbound = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    kept = [one.fileno() for one in (sender, receiver, stuck, unbound)]
+    subprocess.Popen(["sleep", "infinity"], pass_fds=kept, start_new_session=True, **quiet)
 
 
 def save_through_agent(state):
-    agent = Background([VERBENA, "agent", "--listen", "127.0.0.1:0", "--state-dir", state])
-    wait_until(lambda: list(state.glob("boots/*/btf/rds_rdma")), "the agent's files", timeout=240)
+    agent = Background([VERBENA, "agent", "--listen", "127.0.0.1:0", "--state-dir", state, "--timeout", f"{PATIENCE_S}s"])
+    wait_until(lambda: list(state.glob("boots/*/btf/rds_rdma")), "the agent's files", timeout=PATIENCE_S)
     agent.stop()
 
 
@@ -54,7 +77,8 @@ def main(folder):
     assert in_guest(), "this runs only inside a lab guest"
     answers = {"without_rdma": without_rdma()}
     start_holders()
-    with resources.rds_pair():
+    with resources.rds_pair() as pair:
+        leave_rds_messages(*pair)
         save_through_agent(folder / "state")
         answers |= {
             "counts": resources.kernel_counts(),

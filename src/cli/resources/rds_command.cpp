@@ -17,11 +17,13 @@ Result<int> run_rds(const Arguments& arguments) {
 }  // namespace
 
 Command rds_command() {
-  const std::vector<Option> own{
-      {.name = "--verbose", .help = "Show the counters that are 0 too", .short_name = "-v"}, json_option()};
+  const std::vector<Option> own{{.name = "--verbose",
+                                 .help = "Show the counters that are 0 too, and each waiting message",
+                                 .short_name = "-v"},
+                                json_option()};
   return {
       .name = "rds",
-      .summary = "Show RDS connections, sockets and counters, and what RDS holds",
+      .summary = "Show RDS connections, sockets, queues and counters, and what RDS holds",
       .description =
           "It needs no privilege, and never loads the rds module. --device narrows the resources, not the "
           "connections.",

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <vector>
 
 #include "model/endpoint.hpp"
@@ -15,10 +16,9 @@ namespace {
 
 // `least_bytes` allows for older kernels, whose records lack the last fields; those read as 0.
 template <class Record>
-Result<std::vector<Record>> rds_records(const RdsQuery& query, int option,
+Result<std::vector<Record>> rds_records(const Result<RdsRecords>& answer,
                                         std::size_t least_bytes = sizeof(Record)) {
   std::vector<Record> records;
-  const auto answer = query(option);
   // An option exists only while the transport that serves it is loaded, or with IPv6.
   if (!answer && answer.error().errno_value == ENOPROTOOPT) return records;
   VERBENA_TRY(answer);
@@ -98,8 +98,37 @@ Result<std::vector<Entry>> both_families(const Result<std::vector<Ipv4>>& ipv4,
   return entries;
 }
 
+template <class Record>
+Result<> add_rds_messages(const Result<RdsRecords>& answer, RdsQueue queue, RdsState& state) {
+  VERBENA_ASSIGN(const auto records, rds_records<Record>(answer, offsetof(Record, tos)));
+  for (const Record& record : records) {
+    state.add_message({queue, format_host_port(rds_address(record.laddr), ntohs(record.lport)),
+                       format_host_port(rds_address(record.faddr), ntohs(record.fport)), record.seq,
+                       record.len});
+  }
+  return {};
+}
+
+// The IPv6 option lists both families. The IPv4 one, which gives 0.0.0.0 for the addresses of outgoing
+// messages, serves a kernel without IPv6.
+Result<> read_rds_messages(const RdsQuery& query, RdsState& state) {
+  state.messages = std::vector<RdsMessage>();
+  for (const auto& [queue, ipv6, ipv4] :
+       {std::tuple(RdsQueue::receive, RDS6_INFO_RECV_MESSAGES, RDS_INFO_RECV_MESSAGES),
+        {RdsQueue::send, RDS6_INFO_SEND_MESSAGES, RDS_INFO_SEND_MESSAGES},
+        {RdsQueue::retransmit, RDS6_INFO_RETRANS_MESSAGES, RDS_INFO_RETRANS_MESSAGES}}) {
+    const auto answer = query(ipv6);
+    if (!answer && answer.error().errno_value == ENOPROTOOPT) {
+      VERBENA_TRY(add_rds_messages<rds_info_message>(query(ipv4), queue, state));
+    } else {
+      VERBENA_TRY(add_rds_messages<rds6_info_message>(answer, queue, state));
+    }
+  }
+  return {};
+}
+
 Result<std::vector<RdsCounter>> read_rds_counters(const RdsQuery& query) {
-  VERBENA_ASSIGN(const auto records, rds_records<rds_info_counter>(query, RDS_INFO_COUNTERS));
+  VERBENA_ASSIGN(const auto records, rds_records<rds_info_counter>(query(RDS_INFO_COUNTERS)));
   std::vector<RdsCounter> counters;
   counters.reserve(records.size());
   for (const rds_info_counter& record : records) counters.push_back({rds_text(record.name), record.value});
@@ -111,21 +140,22 @@ Result<std::vector<RdsCounter>> read_rds_counters(const RdsQuery& query) {
 RdsState read_rds_info(const RdsQuery& query, std::uint64_t own_inode) {
   RdsState state{.loaded = true};
   state.connections = both_families<RdsConnection>(
-      rds_records<rds_info_connection>(query, RDS_INFO_CONNECTIONS, offsetof(rds_info_connection, tos)),
-      rds_records<rds6_info_connection>(query, RDS6_INFO_CONNECTIONS),
+      rds_records<rds_info_connection>(query(RDS_INFO_CONNECTIONS), offsetof(rds_info_connection, tos)),
+      rds_records<rds6_info_connection>(query(RDS6_INFO_CONNECTIONS)),
       [](const auto& record) { return to_connection(record); });
-  state.sockets = both_families<RdsSocket>(rds_records<rds_info_socket>(query, RDS_INFO_SOCKETS),
-                                           rds_records<rds6_info_socket>(query, RDS6_INFO_SOCKETS),
+  state.sockets = both_families<RdsSocket>(rds_records<rds_info_socket>(query(RDS_INFO_SOCKETS)),
+                                           rds_records<rds6_info_socket>(query(RDS6_INFO_SOCKETS)),
                                            [](const auto& record) { return to_socket(record); });
   if (state.sockets)
     std::erase_if(*state.sockets, [&](const RdsSocket& one) { return one.inode == own_inode; });
   state.ib_connections = both_families<RdsIbConnection>(
-      rds_records<rds_info_rdma_connection>(query, RDS_INFO_IB_CONNECTIONS,
+      rds_records<rds_info_rdma_connection>(query(RDS_INFO_IB_CONNECTIONS),
                                             offsetof(rds_info_rdma_connection, tos)),
-      rds_records<rds6_info_rdma_connection>(query, RDS6_INFO_IB_CONNECTIONS,
+      rds_records<rds6_info_rdma_connection>(query(RDS6_INFO_IB_CONNECTIONS),
                                              offsetof(rds6_info_rdma_connection, tos)),
       [](const auto& record) { return to_ib_connection(record); });
   state.counters = read_rds_counters(query);
+  if (const auto listed = read_rds_messages(query, state); !listed) state.messages = listed.error();
   return state;
 }
 

@@ -66,6 +66,7 @@ void note_rds_problems(RdsReport& report) {
   if (state.sockets.failed()) note(state.sockets.error());
   if (state.ib_connections.failed()) note(state.ib_connections.error());
   if (state.counters.failed()) note(state.counters.error());
+  if (state.messages.failed()) note(state.messages.error());
 }
 
 }  // namespace

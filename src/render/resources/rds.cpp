@@ -1,5 +1,8 @@
 #include "render/resources/rds.hpp"
 
+#include <map>
+#include <tuple>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "render/resources/parts.hpp"
@@ -33,6 +36,11 @@ Row rds_row(const RdsIbConnection& one) {
 Row rds_row(const RdsSocket& one) {
   return {text_cell(one.local), text_cell(one.remote), format_bytes(one.send_buffer_bytes),
           format_bytes(one.receive_buffer_bytes), std::to_string(one.inode)};
+}
+
+Row rds_row(const RdsMessage& one) {
+  return {std::string(to_string(one.queue)), one.local, one.remote, std::to_string(one.sequence),
+          std::to_string(one.size_bytes)};
 }
 
 Row rds_row(const RdsCounter& one) { return {one.name, std::to_string(one.value)}; }
@@ -85,6 +93,11 @@ void write_rds_entry(JsonWriter& json, const RdsSocket& one) {
   json.field("inode", one.inode);
 }
 
+void write_rds_entry(JsonWriter& json, const RdsMessage& one) {
+  json.field("queue", one.queue).field("local", one.local).field("remote", one.remote);
+  json.field("sequence", one.sequence).field("size_bytes", one.size_bytes);
+}
+
 void write_rds_entry(JsonWriter& json, const RdsDeviceUse& one) {
   json.field("name", one.name).field("addresses", one.addresses);
   if (one.held) {
@@ -109,6 +122,23 @@ void write_rds_list(JsonWriter& json, std::string_view name, const Reading<std::
   json.end();
 }
 
+Table rds_queue_table(const Reading<std::vector<RdsMessage>>& messages) {
+  Table table({"QUEUE", "LOCAL", "REMOTE", ">MESSAGES", ">BYTES"});
+  if (!messages) return table;
+  std::map<std::tuple<RdsQueue, std::string, std::string>, std::pair<std::uint64_t, std::uint64_t>> queues;
+  for (const RdsMessage& one : *messages) {
+    auto& [count, bytes] = queues[{one.queue, one.local, one.remote}];
+    ++count;
+    bytes += one.size_bytes;
+  }
+  for (const auto& [ends, total] : queues) {
+    const auto& [queue, local, remote] = ends;
+    table.add({std::string(to_string(queue)), local, remote, std::to_string(total.first),
+               std::to_string(total.second)});
+  }
+  return table;
+}
+
 std::string render_rds_connections(const RdsReport& report, const Style& style) {
   const Table table = rds_table(report.state.connections, {"LOCAL", "REMOTE", "TRANSPORT", ">TOS", "STATE",
                                                            ">NEXT SEND", ">NEXT RECEIVE"});
@@ -119,19 +149,22 @@ std::string render_rds_connections(const RdsReport& report, const Style& style) 
 
 }  // namespace
 
-std::string render_rds(const RdsReport& report, bool all_counters, const Style& style) {
+std::string render_rds(const RdsReport& report, bool verbose, const Style& style) {
   const RdsState& state = report.state;
   if (state.loaded.is(false)) return "RDS is not loaded, so there are no connections.\n";
   auto counters = state.counters;
-  if (counters && !all_counters)
-    std::erase_if(*counters, [](const RdsCounter& one) { return one.value == 0; });
+  if (counters && !verbose) std::erase_if(*counters, [](const RdsCounter& one) { return one.value == 0; });
   const Table paths = rds_table(state.ib_connections, {"LOCAL", "REMOTE", ">TOS", "LOCAL GID", "REMOTE GID",
                                                        ">SL", ">SEND WR", ">RECV WR", ">MAX MR"});
   const Table sockets =
       rds_table(state.sockets, {"BOUND TO", "CONNECTED TO", ">SEND BUFFER", ">RECEIVE BUFFER", ">INODE"});
+  const Table waiting = verbose
+                            ? rds_table(state.messages, {"QUEUE", "LOCAL", "REMOTE", ">SEQUENCE", ">BYTES"})
+                            : rds_queue_table(state.messages);
   const Table devices = rds_table(Reading(report.devices), tally_headings({"DEVICE"}, {"ADDRESSES"}));
   return render_rds_connections(report, style) + section("IB connections", paths, style) +
-         section("Sockets", sockets, style) + section("Held by RDS", devices, style) +
+         section("Sockets", sockets, style) + section("Waiting messages", waiting, style) +
+         section("Held by RDS", devices, style) +
          section("Counters", rds_table(counters, {"NAME", ">VALUE"}), style) +
          render_problems(report.problems, style);
 }
@@ -143,6 +176,7 @@ std::string rds_json(const RdsReport& report) {
   write_rds_list(json, "connections", state.connections);
   write_rds_list(json, "ib_connections", state.ib_connections);
   write_rds_list(json, "sockets", state.sockets);
+  write_rds_list(json, "messages", state.messages);
   write_rds_list(json, "devices", Reading(report.devices));
   if (state.counters) {
     json.begin_object("counters");

@@ -7,8 +7,8 @@
 
 namespace verbena {
 
-// Counters that are 0 are shown only with `all_counters`.
-std::string render_rds(const RdsReport& report, bool all_counters, const Style& style);
+// `verbose` shows the counters that are 0 too, and each waiting message in place of their sums.
+std::string render_rds(const RdsReport& report, bool verbose, const Style& style);
 std::string rds_json(const RdsReport& report);
 
 }  // namespace verbena

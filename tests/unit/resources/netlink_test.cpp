@@ -1,5 +1,6 @@
 // What the lab's kernel does not do on demand: hang, repeat entries, or fail in the middle of a list.
 
+#include <arpa/inet.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <linux/netlink.h>
@@ -129,6 +130,25 @@ TEST(Rds, StepsByTheKernelsRecordSize) {
   EXPECT_EQ(state.connections->at(1).state, "up");
   EXPECT_TRUE(state.ib_connections->empty());
   EXPECT_EQ(state.counters.error().cause, Cause::malformed);
+}
+
+TEST(Rds, TakesWaitingMessagesFromOneFamilyOnly) {
+  const rds_info_message narrow{.seq = 7, .len = 300, .laddr = 0x01010101, .lport = htons(4000)};
+  const rds6_info_message wide{.seq = 7, .len = 300, .laddr = IN6ADDR_LOOPBACK_INIT, .lport = htons(4000)};
+  for (const bool has_ipv6 : {true, false}) {
+    const auto query = [&](int option) -> Result<RdsRecords> {
+      if (option == RDS_INFO_RETRANS_MESSAGES)
+        return RdsRecords{std::string(raw_bytes_of(narrow)), sizeof narrow};
+      if (option == RDS6_INFO_RETRANS_MESSAGES && has_ipv6)
+        return RdsRecords{std::string(raw_bytes_of(wide)), sizeof wide};
+      return fail(errno_error(ENOPROTOOPT, "RDS"));
+    };
+    const auto messages = *read_rds_info(query, 0).messages;
+    ASSERT_EQ(messages.size(), 1U);
+    EXPECT_EQ(messages[0].queue, RdsQueue::retransmit);
+    EXPECT_EQ(messages[0].local, has_ipv6 ? "[::1]:4000" : "1.1.1.1:4000");
+    EXPECT_EQ(messages[0].size_bytes, 300U);
+  }
 }
 
 }  // namespace

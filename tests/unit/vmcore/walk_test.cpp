@@ -73,6 +73,8 @@ TEST(DumpWalk, ACycleOfRdsConnectionsEnds) {
   EXPECT_TRUE(rds->incomplete);
   ASSERT_EQ(rds->connections->size(), 1U);
   EXPECT_EQ(rds->connections->front().state, "up");
+  // This kernel has no list of sockets and no counters, which is not the same as none.
+  EXPECT_TRUE(rds->sockets.failed() && rds->messages.failed() && rds->counters.failed());
 }
 
 TEST(DumpWalk, WithoutBtfTheMessageGivesTheWayOut) {
