@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <system_error>
 
 #include "base/version.hpp"
@@ -57,7 +58,8 @@ Failure transport_failure(CURL* handle, CURLcode code) {
     case CURLE_PEER_FAILED_VERIFICATION:
       return fail(Cause::denied, "its certificate is not trusted, or is for another name");
     case CURLE_GOT_NOTHING: return fail(Cause::malformed, "it closed the connection");
-    case CURLE_WRITE_ERROR: return fail(Cause::failed, "out of memory");
+    case CURLE_OUT_OF_MEMORY:
+    case CURLE_WRITE_ERROR: return fail(Error{Cause::failed, "out of memory", ENOMEM});
     case CURLE_COULDNT_CONNECT:
       if (os_error != 0)
         return fail(Cause::failed, std::generic_category().message(static_cast<int>(os_error)));
