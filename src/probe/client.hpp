@@ -14,6 +14,8 @@
 // malformed for data that arrived damaged, invalid_input for bad options.
 namespace verbena::probe {
 
+inline constexpr unsigned kDefaultPort = 7471;
+
 // How to reach a server.
 struct Target {
   std::string address;        // its TCP address, HOST:PORT

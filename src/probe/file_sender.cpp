@@ -9,17 +9,24 @@
 
 #include "base/units.hpp"
 #include "os/fd.hpp"
+#include "probe/folder_archive.hpp"
 #include "probe/incoming_file.hpp"
 #include "probe/pipeline.hpp"
+#include "probe/tar_watch.hpp"
 
 namespace verbena::probe {
 namespace {
+
+// The last chunk of a file has at least this many bytes, if the file has.
+constexpr std::size_t kLeastTailBytes = 4 * kKiB;
 
 struct Source {
   Fd file;
   std::string label;
   struct stat facts{};
   FileOffer offer;
+  off_t start = 0;
+  std::unique_ptr<FolderArchive> archive;  // writes to `file`
 };
 
 Result<Source> open_source(const FileOrder& order) {
@@ -32,9 +39,15 @@ Result<Source> open_source(const FileOrder& order) {
     return invalid(errno_error(errno, source.label).message);
   }
   if (S_ISDIR(source.facts.st_mode)) {
-    return invalid(source.label + " is a folder; send `tar c FOLDER` through standard input");
+    if (standard_input) return invalid("standard input is a folder; give its path");
+    VERBENA_ASSIGN(source.archive, FolderArchive::start(order.path));
+    source.file = source.archive->take_output();
+    source.facts.st_mode = S_IFIFO;
+    source.offer.permissions = 0600;  // Some of its files may be private.
   }
-  source.offer.name = order.name.empty() ? order.path.substr(order.path.rfind('/') + 1) : order.name;
+  const std::string own_name =
+      source.archive ? source.archive->name() : order.path.substr(order.path.rfind('/') + 1);
+  source.offer.name = order.name.empty() ? own_name : order.name;
   source.offer.overwrite = order.overwrite;
   VERBENA_TRY(check_file_name(source.offer.name));
   if (!S_ISREG(source.facts.st_mode)) return source;
@@ -42,8 +55,8 @@ Result<Source> open_source(const FileOrder& order) {
   // Files in /proc and /sys have no blocks, and a size that is not that of their content.
   if (source.facts.st_blocks > 0 || source.facts.st_size > getpagesize()) {
     // Another program may have read the start of standard input.
-    const off_t start = std::max<off_t>(lseek(source.file.get(), 0, SEEK_CUR), 0);
-    source.offer.size_bytes = std::max<off_t>(source.facts.st_size - start, 0);
+    source.start = std::max<off_t>(lseek(source.file.get(), 0, SEEK_CUR), 0);
+    source.offer.size_bytes = std::max<off_t>(source.facts.st_size - source.start, 0);
   }
   posix_fadvise(source.file.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
   return source;
@@ -81,37 +94,114 @@ Result<> await_input(Connection& connection, Pipeline& pipeline, const Source& s
               "timed out: nothing moved for " + format_duration(timeout) + " on " + source.label);
 }
 
-Result<> check_unchanged(const Source& source, std::uint64_t bytes_read) {
-  struct stat now{};
-  if (!source.offer.size_bytes || fstat(source.file.get(), &now) != 0) return {};
-  if (bytes_read == source.offer.size_bytes && now.st_mtim.tv_sec == source.facts.st_mtim.tv_sec &&
-      now.st_mtim.tv_nsec == source.facts.st_mtim.tv_nsec) {
-    return {};
-  }
+Failure changed(const Source& source) {
   return fail(Cause::failed, source.label + " changed while it was being sent");
 }
 
-Result<Tally> stream_content(Connection& connection, Pipeline& pipeline, const Source& source,
-                             const FileOrder& order, Duration timeout) {
-  // Nothing moves while a read blocks, as one from a pipe may for long.
-  const std::size_t depth = S_ISFIFO(source.facts.st_mode) ? 1 : kChunksInFlight;
-  Checksum checksum;
-  std::uint64_t total = 0;
-  for (std::size_t turn = 0;; ++turn) {
-    if (pipeline.in_flight() == depth) VERBENA_TRY(pipeline.finish_oldest());
-    const std::span<std::byte> chunk = pipeline.memory().subspan(turn % depth * kChunkBytes, kChunkBytes);
-    VERBENA_TRY(await_input(connection, pipeline, source, timeout));
-    VERBENA_ASSIGN(const std::size_t size, read_chunk(source, chunk));
-    total += size;
-    if (size == 0 || total > source.offer.size_bytes.value_or(UINT64_MAX)) break;
-    pipeline.start_send(chunk.first(size));
-    checksum.add(chunk.first(size));
-    if (order.progress) order.progress(total, source.offer.size_bytes);
-  }
-  VERBENA_TRY(check_unchanged(source, total));
-  VERBENA_TRY(pipeline.finish_all());
-  return Tally{total, checksum.value()};
+Result<> check_size_and_time(const Source& source, std::uint64_t bytes_read) {
+  struct stat now{};
+  if (fstat(source.file.get(), &now) != 0) return fail_errno(source.label);
+  const bool same = bytes_read == source.offer.size_bytes && now.st_size == source.facts.st_size &&
+                    now.st_mtim.tv_sec == source.facts.st_mtim.tv_sec &&
+                    now.st_mtim.tv_nsec == source.facts.st_mtim.tv_nsec;
+  return same ? Result<>() : changed(source);
 }
+
+// Sends a source's bytes, and fails unless they are all of it.
+class ContentSender {
+ public:
+  ContentSender(Connection& connection, Pipeline& pipeline, const Source& source, const FileOrder& order,
+                Duration timeout)
+      : connection_(connection), pipeline_(pipeline), source_(source), order_(order), timeout_(timeout) {}
+
+  Result<Tally> send() {
+    VERBENA_TRY(source_.offer.size_bytes ? send_sized(*source_.offer.size_bytes) : send_stream());
+    VERBENA_TRY(pipeline_.finish_all());
+    return Tally{total_, checksum_.value()};
+  }
+
+ private:
+  // Reads up to `most` bytes into the next free part of the pipeline's memory.
+  Result<Bytes> read_next(std::uint64_t most) {
+    // Nothing moves while a read blocks, as one from a pipe may for long.
+    const std::size_t depth = S_ISFIFO(source_.facts.st_mode) ? 1 : kChunksInFlight;
+    if (pipeline_.in_flight() == depth) VERBENA_TRY(pipeline_.finish_oldest());
+    const auto chunk =
+        pipeline_.memory().subspan(turn_++ % depth * kChunkBytes, std::min<std::uint64_t>(most, kChunkBytes));
+    VERBENA_TRY(await_input(connection_, pipeline_, source_, timeout_));
+    VERBENA_ASSIGN(const std::size_t size, read_chunk(source_, chunk));
+    total_ += size;
+    return chunk.first(size);
+  }
+
+  void note(Bytes chunk) {
+    checksum_.add(chunk);
+    if (order_.progress) order_.progress(total_, source_.offer.size_bytes);
+  }
+
+  Result<> send_stream() {
+    const bool is_tar = !source_.archive && source_.offer.name.ends_with(".tar");
+    TarWatch tar;
+    for (;;) {
+      VERBENA_ASSIGN(const Bytes chunk, read_next(kChunkBytes));
+      if (chunk.empty()) break;
+      pipeline_.start_send(chunk);
+      note(chunk);
+      if (is_tar) tar.add(transfer::text_of(chunk));
+    }
+    if (is_tar && tar.is_cut_short())
+      return fail(Cause::failed, "the tar archive from " + source_.label + " is cut short");
+    return source_.archive ? source_.archive->finish() : Result<>();
+  }
+
+  Result<> send_sized(std::uint64_t size) {
+    while (total_ < size) {
+      const std::uint64_t left = size - total_;
+      VERBENA_ASSIGN(const Bytes chunk, read_next(left > kChunkBytes ? left - kLeastTailBytes : left));
+      if (chunk.empty()) return changed(source_);
+      if (total_ < size) pipeline_.start_send(chunk);
+      note(chunk);
+      if (total_ == size) VERBENA_TRY(read_again_and_send(chunk));
+    }
+    return check_size_and_time(source_, total_);
+  }
+
+  // Writes through a mapping leave a file's times as they were. But if two readings agree, that was its
+  // content between them. Meanwhile single bytes of the tail keep the server from giving up.
+  Result<> read_again_and_send(Bytes tail) {
+    VERBENA_TRY(check_size_and_time(source_, total_));
+    VERBENA_TRY(pipeline_.finish_all());
+    const auto spare = pipeline_.memory().subspan(turn_ % kChunksInFlight * kChunkBytes, kChunkBytes);
+    const Duration pause = std::min<Duration>(timeout_ / 4, std::chrono::seconds(5));
+    if (lseek(source_.file.get(), source_.start, SEEK_SET) < 0) return fail_errno(source_.label);
+    Checksum again;
+    MonoTime last_sent = mono_now();
+    for (std::uint64_t left = total_; left > 0;) {
+      VERBENA_ASSIGN(const std::size_t size,
+                     read_chunk(source_, spare.first(std::min<std::uint64_t>(left, kChunkBytes))));
+      if (size == 0) return changed(source_);
+      again.add(spare.first(size));
+      left -= size;
+      if (mono_now() - last_sent < pause || tail.size() == 1) continue;
+      pipeline_.start_send(tail.first(1));
+      VERBENA_TRY(pipeline_.finish_all());
+      tail = tail.subspan(1);
+      last_sent = mono_now();
+    }
+    if (again.value() != checksum_.value()) return changed(source_);
+    pipeline_.start_send(tail);
+    return {};
+  }
+
+  Connection& connection_;
+  Pipeline& pipeline_;
+  const Source& source_;
+  const FileOrder& order_;
+  Duration timeout_;
+  Checksum checksum_;
+  std::uint64_t total_ = 0;
+  std::size_t turn_ = 0;
+};
 
 Failure not_stored(const FileOffer& offer, const Error& why) {
   return fail(why.cause, offer.name + " was not stored: " + why.text());
@@ -142,7 +232,7 @@ Result<SentFile> send_file(const Target& target, const FileOrder& order) {
   const MonoTime start = mono_now();
   VERBENA_ASSIGN(const auto pipeline,
                  Pipeline::make(connection, kChunksInFlight * kChunkBytes, Pipeline::Use::sending));
-  const Result<Tally> tally = stream_content(connection, *pipeline, source, order, target.timeout);
+  const Result<Tally> tally = ContentSender(connection, *pipeline, source, order, target.timeout).send();
   if (!tally) {
     connection.abort(tally.error().text());
     return not_stored(source.offer, tally.error());

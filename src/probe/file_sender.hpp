@@ -7,7 +7,7 @@
 namespace verbena::probe {
 
 struct FileOrder {
-  std::string path;  // "-" for standard input
+  std::string path;  // "-" for standard input; a folder goes as a tar archive
   std::string name;  // in the server's folder; by default the last part of the path
   bool overwrite = false;
   // Called as the file is read. The total is unknown for a pipe.

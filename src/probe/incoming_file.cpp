@@ -12,18 +12,11 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/files.hpp"
+#include "probe/part_files.hpp"
 #include "probe/pipeline.hpp"
-#include "transfer/protocol/proof.hpp"
 
 namespace verbena::probe {
 namespace {
-
-constexpr std::string_view kTemporaryPrefix = ".verbena-part-";
-
-std::string temporary_name() {
-  const auto random = transfer::load_little<std::uint64_t>(transfer::fresh_nonce().data());
-  return fmt::format("{}{:016x}", kTemporaryPrefix, random);
-}
 
 Failure name_is_taken(const std::string& name) {
   return fail(Cause::failed, quoted_text(name) + " exists already; --overwrite replaces it");
@@ -79,10 +72,10 @@ Result<> check_file_name(std::string_view name) {
         quoted_text(name) +
         " cannot name a file on the server: a name has 1 to 255 bytes, and no '/' or control character");
   }
-  if (name.starts_with(kTemporaryPrefix)) {
+  if (name.starts_with(kPartPrefix)) {
     return invalid(
         fmt::format("{} cannot name a file on the server: the prefix {} is reserved for unfinished files",
-                    quoted_text(name), quoted_text(kTemporaryPrefix)));
+                    quoted_text(name), quoted_text(kPartPrefix)));
   }
   return {};
 }
@@ -95,6 +88,7 @@ Result<std::unique_ptr<IncomingFile>> IncomingFile::create(int folder, FileOffer
   }
   std::unique_ptr<IncomingFile> file(new IncomingFile(folder, std::move(offer)));
   VERBENA_TRY(file->open_unnamed());
+  hold_part(file->file_.get());
   const auto size =
       static_cast<off_t>(std::min<std::uint64_t>(file->offer_.size_bytes.value_or(0), INT64_MAX));
   if (size > 0 && fallocate(file->file_.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0) {
@@ -111,7 +105,7 @@ Result<> IncomingFile::open_unnamed() {
   if (access("/proc/self/fd", F_OK) == 0)
     file_.reset(openat(folder_, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (file_) return {};
-  const std::string name = temporary_name();
+  const std::string name = fresh_part_name();
   file_.reset(openat(folder_, name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
   if (!file_) return fail_errno("the server's folder");
   temporary_name_ = name;
@@ -167,7 +161,7 @@ Result<> IncomingFile::link_as(const std::string& name) {
 Result<> IncomingFile::publish() {
   if (temporary_name_.empty()) {
     if (!offer_.overwrite) return link_as(offer_.name);
-    const std::string name = temporary_name();
+    const std::string name = fresh_part_name();
     VERBENA_TRY(link_as(name));
     temporary_name_ = name;
   }

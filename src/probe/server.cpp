@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "os/fd.hpp"
+#include "probe/part_files.hpp"
 #include "probe/session.hpp"
 
 namespace verbena::probe {
@@ -89,6 +90,7 @@ struct Server::State {
   transfer::Listener listener;
   std::mutex log_mutex;
   std::list<Client> clients;  // the listening thread's alone
+  std::jthread sweeper;
   std::jthread thread;
 };
 
@@ -100,6 +102,7 @@ Result<std::unique_ptr<Server>> Server::start(ServerOptions options) {
   options.options.link_timeout = std::min(options.options.link_timeout, options.timeout / 3);
   VERBENA_ASSIGN(transfer::Listener listener, transfer::listen(options.listen, options.options));
   auto state = std::make_unique<State>(std::move(options), std::move(folder), std::move(listener));
+  if (state->folder) state->sweeper = std::jthread(sweep_parts, state->folder.get(), state->options.folder);
   state->thread = std::jthread(&State::listen, state.get());
   return std::unique_ptr<Server>(new Server(std::move(state)));
 }

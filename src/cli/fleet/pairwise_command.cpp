@@ -21,8 +21,6 @@
 namespace verbena::fleet {
 namespace {
 
-constexpr unsigned kServePort = 7471;
-
 Result<probe::Plan> pairwise_plan(const Arguments& arguments) {
   probe::Plan plan;
   VERBENA_ASSIGN(plan.size_bytes, arguments.size("--size", plan.size_bytes));
@@ -66,7 +64,7 @@ Result<> check_output_folders(const Arguments& arguments) {
 }
 
 Result<std::vector<Peer>> listed_peers(const Arguments& arguments) {
-  VERBENA_ASSIGN(const auto port, arguments.count("--port", kServePort, 1, 65535));
+  VERBENA_ASSIGN(const auto port, arguments.count("--port", probe::kDefaultPort, 1, 65535));
   std::vector<Peer> peers;
   std::set<std::string> seen;
   for (const std::string& word : arguments.all("SERVER")) {

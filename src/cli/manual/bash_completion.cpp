@@ -54,7 +54,7 @@ std::string value_kind(const Option& option) {
   if (!option.choices.empty()) return join(option.choices, " ");
   if (option.name == "--device" || option.name == "--exclude") return "@device";
   if (value == "DIR") return "@folder";
-  const bool names_file = value == "FILE" || (option.is_positional() && value != "HOST:PORT");
+  const bool names_file = value == "FILE" || (option.is_positional() && value != "HOST[:PORT]");
   return names_file ? "@file" : "@text";
 }
 

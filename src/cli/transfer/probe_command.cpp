@@ -117,11 +117,9 @@ Command probe_command() {
           "host with an RDMA device, or when a rail is named, the transport is verbs, so that a TCP figure "
           "is never taken for the fabric's; elsewhere it is tcp.",
       .options = own + target_option_list(),
-      .examples = {{"verbena probe gpu002:7471 --key-file key", "Bandwidth and latency"},
-                   {"verbena probe gpu002:7471 --key-file key --device mlx5_3 --sweep",
-                    "One rail, every size"},
-                   {"verbena probe 127.0.0.1:7471 --transport tcp --test latency --count 10000",
-                    "TCP latency"}},
+      .examples = {{"verbena probe gpu002 --key-file key", "Bandwidth and latency"},
+                   {"verbena probe gpu002 --key-file key --device mlx5_3 --sweep", "One rail, every size"},
+                   {"verbena probe 127.0.0.1 --transport tcp --test latency --count 10000", "TCP latency"}},
       .run = run_probe};
 }
 

@@ -52,23 +52,24 @@ Result<int> run_send(const Arguments& arguments) {
 }  // namespace
 
 Command send_command() {
-  const std::vector<Option> own{{.name = "FILE", .help = "The file; - for standard input", .required = true},
+  const std::vector<Option> own{{.name = "FILE",
+                                 .help = "A file, a folder to send as FOLDER.tar, or - for standard input",
+                                 .required = true},
                                 {"--name", "NAME", "Its name on the server (default: its own)"},
                                 {"--overwrite", "", "Replace a file of that name"},
                                 {"--no-progress", "", "Show no progress bar on a terminal"},
                                 json_option()};
   return {
       .name = "send",
-      .summary = "Move a file by the best path that is left",
+      .summary = "Move a file or folder by the best path that is left",
       .description =
           "It uses RDMA writes; where memory cannot be registered, copies over the queue pair; and where "
           "there is no queue pair or the link dies, TCP. It says which limit it met and how to lift it. The "
           "file appears on the server only when it is whole, checked and synced. Payloads are not encrypted.",
       .options = own + target_option_list(),
-      .examples = {{"verbena send model.bin gpu002:7471 --key-file key", "Send a file"},
-                   {"verbena send model.bin gpu002:7471 --key-file key --device mlx5_3", "On another rail"},
-                   {"tar c run42 | verbena send - gpu002:7471 --key-file key --name run42.tar",
-                    "Send a folder"}},
+      .examples = {{"verbena send model.bin gpu002 --key-file key", "Send a file"},
+                   {"verbena send model.bin gpu002 --key-file key --device mlx5_3", "On another rail"},
+                   {"verbena send run42/ gpu002 --key-file key", "Send a folder, as run42.tar"}},
       .run = run_send};
 }
 

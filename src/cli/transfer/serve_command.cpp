@@ -4,13 +4,16 @@
 #include "base/text.hpp"
 #include "cli/output.hpp"
 #include "cli/transfer/transfer_options.hpp"
+#include "os/with_port.hpp"
 #include "probe/server.hpp"
 
 namespace verbena {
 namespace {
 
 Result<probe::ServerOptions> read_server_options(const Arguments& arguments) {
-  probe::ServerOptions options{.listen = arguments.text("--listen").value_or("127.0.0.1:7471"),
+  const std::string listen = arguments.text("--listen").value_or("127.0.0.1");
+  if (listen.empty()) return invalid("--listen is empty");
+  probe::ServerOptions options{.listen = with_port(listen, probe::kDefaultPort),
                                .folder = arguments.text("--dir").value_or(""),
                                .log = [](const std::string& line) { print_message(printable(line)); }};
   if (arguments.has("--dir") && options.folder.empty()) return invalid("--dir is empty");
@@ -56,7 +59,7 @@ Result<int> run_serve(const Arguments& arguments) {
 
 Command serve_command() {
   const std::vector<Option> own{
-      {"--listen", "ADDR:PORT", "Its TCP address (default 127.0.0.1:7471); port 0 takes a free one"},
+      {"--listen", "ADDR[:PORT]", "Its TCP address (default 127.0.0.1:7471); port 0 takes a free one"},
       {"--dir", "DIR", "Store files that are sent in DIR; without it, serve probes only"},
       {"--max-clients", "N", "Clients at once (default 32)"},
       {"--max-probe-size", "SIZE", "The largest message of a probe (default 256MiB)"},

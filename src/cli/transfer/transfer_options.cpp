@@ -1,6 +1,7 @@
 #include "cli/transfer/transfer_options.hpp"
 
 #include "base/units.hpp"
+#include "os/with_port.hpp"
 #include "probe/key_file.hpp"
 
 namespace verbena {
@@ -21,8 +22,9 @@ std::vector<Option> connection_option_list() {
 }
 
 std::vector<Option> target_option_list() {
-  return std::vector<Option>{
-             {.name = "HOST:PORT", .help = "The TCP address of a `verbena serve`", .required = true}} +
+  return std::vector<Option>{{.name = "HOST[:PORT]",
+                              .help = "The TCP address of a `verbena serve` (default port 7471)",
+                              .required = true}} +
          connection_option_list() +
          std::vector<Option>{
              {"--peer-address", "ADDR", "The server's rail (default: the one that matches ours)"}};
@@ -59,7 +61,9 @@ Result<Duration> connection_timeout(const Arguments& arguments) {
 }
 
 Result<probe::Target> read_target(const Arguments& arguments, transfer::Transport otherwise) {
-  probe::Target target{.address = arguments.text("HOST:PORT").value_or("")};
+  const std::string host = arguments.text("HOST[:PORT]").value_or("");
+  if (host.empty()) return invalid("the host is empty");
+  probe::Target target{.address = with_port(host, probe::kDefaultPort)};
   VERBENA_ASSIGN(target.options, connection_options(arguments, otherwise));
   VERBENA_ASSIGN(target.timeout, connection_timeout(arguments));
   return target;
