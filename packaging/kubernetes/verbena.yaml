@@ -96,8 +96,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # To save kernel symbols for crash dumps:
-              # add: [SYSLOG]
+              # /proc/kallsyms, which is saved for crash dumps, shows addresses only with this.
+              add: [SYSLOG]
             seccompProfile:
               type: RuntimeDefault
           volumeMounts:

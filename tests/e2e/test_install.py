@@ -11,6 +11,7 @@ from support.dashboard import dashboard_queries, real_prometheus
 from support.processes import run
 
 BUILD = VERBENA.parent
+CAP_SYSLOG = 34
 CONSUMER = REPO / "tests/data/consumer"
 
 
@@ -33,8 +34,8 @@ def service(packages, tmp_path_factory):
     """The folder of what installed_agent.sh saw."""
     results = tmp_path_factory.mktemp("service")
     script = REPO / "tests/e2e/installed_agent.sh"
-    options = ["--kernel", "6.12", "--read-only", "--share", results]
-    run(LAB_RUN, *options, script, packages["verbena"], results, timeout=700)
+    options = ["--kernel", "6.12", "--read-only", "--timeout", 1200, "--share", results]
+    run(LAB_RUN, *options, script, packages["verbena"], results, timeout=1300)
     return results
 
 
@@ -60,6 +61,8 @@ def test_the_packages_hold_what_they_should_and_no_file_twice(packages):
 def test_the_unit_is_valid_and_hardened(prefix):
     unit = prefix / "lib/systemd/system/verbena-agent.service"
     assert f"ExecStart={prefix}/bin/verbena " in unit.read_text()
+    for key in ("Wants", "After"):
+        assert re.search(rf"^{key}=.*\bmodprobe@ib_uverbs.service", unit.read_text(), re.M)
     assert "verbena" not in run("systemd-analyze", "verify", "--man=no", unit).stderr
     # Exposure runs from 0 to 100.
     run("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
@@ -70,15 +73,37 @@ def test_the_installed_program_sees_a_real_kernel(service):
     assert [device["name"] for device in devices] == ["rxe0", "rxe1"]
 
 
-def test_the_hardened_service_has_no_privilege_and_still_sees_everything(service, verbena):
+def test_the_hardened_service_has_one_capability_and_still_sees_everything(service, verbena):
     process = (service / "process").read_text()
     assert re.search(r"^Uid:\t[1-9]", process, re.M)
-    assert re.search(r"^CapBnd:\t0+$", process, re.M) and re.search(r"^Seccomp:\t2", process, re.M)
+    assert re.search(rf"^CapBnd:\t{1 << CAP_SYSLOG:016x}$", process, re.M) and re.search(r"^Seccomp:\t2", process, re.M)
     assert verbena.json("status", "--from", service / "snapshot.json")["problems"] == []
     metrics = (service / "metrics").read_text()
     assert 'verbena_job_resources{device="rxe0",job_id="unit:train.service",kind="qp"} 3\n' in metrics
-    assert 'verbena_resource_limit{device="rxe0",kind="qp"}' in metrics, "it could not open the device"
-    assert "history" in (service / "state").read_text()
+
+
+def test_the_service_opens_the_devices_of_a_driver_that_loads_after_it(service):
+    assert (service / "verbs-at-start").read_text() == "0\n"
+    assert 'verbena_resource_limit{device="rxe0",kind="qp"}' in (service / "metrics").read_text()
+
+
+def test_the_service_saves_the_kernels_symbols_with_their_addresses(service):
+    saved, real = (service / "symbols").read_text().splitlines()
+    assert saved == real and int(saved.split()[0], 16) > 0
+
+
+def test_root_reads_the_services_history_and_alarms(service):
+    assert "unit:train.service" in (service / "history.json").read_text()
+    assert "firing" in json.loads((service / "alarms.json").read_text())
+    assert "history.db" in (service / "state").read_text()
+    # A history that cannot be read is reported by its path.
+    checked = (service / "check.json").read_text()
+    assert json.loads(checked)["checks"] and "history.db" not in checked
+
+
+def test_with_the_manuals_addition_ascends_tools_open_their_devices_and_the_history_stays(service):
+    assert (service / "npu").read_text() == "opened\n"
+    assert "unit:train.service" in (service / "history-as-root.json").read_text()
 
 
 def test_purging_stops_the_service_and_leaves_nothing(service):
