@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <random>
 
+#include "agent/history/background_writer.hpp"
 #include "history/merge.hpp"
 #include "os/files.hpp"
 #include "store/history/reader.hpp"
@@ -196,6 +197,19 @@ TEST_F(PodChurn, InAFileTooSmallForTheirNamesLeavesTheNewestAndTheAlarms) {
   const Batch kept = read();
   EXPECT_EQ(kept.events.front(), alarm_at(0s));
   EXPECT_EQ(kept.periods.back(), all.periods.back());
+}
+
+TEST_F(Store, WhileTheDiskFailsTheEventsOfJobsPushNoAlarmOut) {
+  fs::remove(folder);
+  BackgroundWriter background(path, settings, [](std::string_view) {});
+  background.add({{alarm_at(0s)}});
+  for (int i = 0; i < 100; ++i) background.add({std::vector(100, Event{kNight + 1s, "job"})});
+  fs::create_directory(folder);
+  background.add({{alarm_at(2s)}});
+  background.stop(mono_now() + 10min);
+  EXPECT_GT(background.health().dropped_records, 0U);
+  EXPECT_EQ(read().events.front(), alarm_at(0s));
+  EXPECT_EQ(read().events.back(), alarm_at(2s));
 }
 
 TEST_F(Store, ThinningJoinsNoPeriodsAcrossAGap) {
