@@ -35,7 +35,7 @@ Result<Object> find_module_symbol(const Object& module, const std::string& name)
   VERBENA_ASSIGN(const std::uint64_t count, table["num_symtab"].number());
   VERBENA_ASSIGN(const Address names, table["strtab"].number());
   for (std::uint64_t i = 0; i < std::min(count, kMostModuleSymbols); ++i) {
-    const Object symbol = table["symtab"].element(i);
+    Object symbol = table["symtab"].element(i);
     VERBENA_ASSIGN(const std::uint64_t offset, symbol["st_name"].number());
     if (module.memory().text(names + offset, name.size() + 1) == name) return symbol;
   }
