@@ -122,7 +122,8 @@ Result<HttpAnswer> send_json(const PostTarget& target, const char* method, const
                 .timeout = target.timeout,
                 .use_proxy = target.use_proxy};
   if (!target.token_file.empty()) {
-    VERBENA_ASSIGN(call.bearer_token, read_token_file(target.token_file));
+    const auto read = target.is_service_account ? read_service_account_token : read_token_file;
+    VERBENA_ASSIGN(call.bearer_token, read(target.token_file));
   }
   return HttpClient().send(call);
 }

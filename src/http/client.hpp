@@ -50,6 +50,7 @@ struct PostTarget {
   std::string ca_file;
   Duration timeout{};
   bool use_proxy = true;
+  bool is_service_account = false;  // whose token_file may be open to all
   bool operator==(const PostTarget&) const = default;
 };
 

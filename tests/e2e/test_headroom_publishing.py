@@ -272,6 +272,12 @@ def test_it_backs_off_while_refused_and_takes_up_a_rotated_token(start, node):
     assert agent.output.count("HTTP 403") == 1 and good.strip() not in agent.output
 
 
+def test_a_service_accounts_token_is_taken_with_the_mode_that_kubernetes_gives_it(start, node):
+    node.token_file.chmod(0o644)
+    start(node.config())
+    node.wait_for(IDLE | BANDWIDTH)
+
+
 def test_a_server_that_the_ca_did_not_sign_gets_nothing(start, node, tmp_path):
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", tmp_path / "key"]
     run("openssl", "req", "-x509", *key, "-subj", "/CN=other", "-out", tmp_path / "other.crt")

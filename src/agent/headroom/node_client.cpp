@@ -115,14 +115,15 @@ NodeResources node_resources(const Publication& publication) {
 Result<NodeClient> NodeClient::make(const KubernetesConfig& config) {
   VERBENA_ASSIGN(const KubernetesConfig whole, with_pod_defaults(config));
   VERBENA_ASSIGN(const std::string node, kubernetes_node_name(config));
-  VERBENA_TRY(read_token_file(whole.token_file));
+  VERBENA_TRY(read_service_account_token(whole.token_file));
   if (!whole.ca_file.empty()) VERBENA_TRY(read_input_file(whole.ca_file, 4 * kMiB));
   NodeClient client;
   client.target_ = {.url = fmt::format("{}/api/v1/nodes/{}/status?fieldManager=verbena", whole.server, node),
                     .token_file = whole.token_file,
                     .ca_file = whole.ca_file,
                     .timeout = kNodePatchTimeout,
-                    .use_proxy = false};
+                    .use_proxy = false,
+                    .is_service_account = true};
   client.prefix_ = whole.prefix + "/";
   client.description_ = fmt::format("Node {} at {}", node, url_origin(whole.server));
   return client;
