@@ -140,18 +140,24 @@ class ContentSender {
   }
 
   Result<> send_stream() {
-    const bool is_tar = !source_.archive && source_.offer.name.ends_with(".tar");
     TarWatch tar;
     for (;;) {
       VERBENA_ASSIGN(const Bytes chunk, read_next(kChunkBytes));
       if (chunk.empty()) break;
       pipeline_.start_send(chunk);
       note(chunk);
-      if (is_tar) tar.add(transfer::text_of(chunk));
+      tar.add(transfer::text_of(chunk));
     }
-    if (is_tar && tar.is_cut_short())
+    if (source_.archive) return source_.archive->finish();
+    const std::string& name = source_.offer.name;
+    const bool named_as_tar = name.find(".tar") != std::string::npos || name.ends_with(".tgz");
+    // `split` names the parts of an archive NAME.tar.aa and so on.
+    const bool is_whole_tar = total_ > 0 ? name.find(".tar.") == std::string::npos : named_as_tar;
+    if (tar.is_cut_short() && is_whole_tar && !S_ISREG(source_.facts.st_mode))
       return fail(Cause::failed, "the tar archive from " + source_.label + " is cut short");
-    return source_.archive ? source_.archive->finish() : Result<>();
+    if (total_ == 0 && source_.offer.overwrite && S_ISFIFO(source_.facts.st_mode))
+      return fail(Cause::failed, source_.label + " gave nothing, so it replaces no file");
+    return {};
   }
 
   Result<> send_sized(std::uint64_t size) {

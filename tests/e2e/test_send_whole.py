@@ -107,6 +107,7 @@ def test_an_archive_that_is_cut_in_a_pipe_is_not_stored(verbena, serve, folder, 
     whole = packed.getvalue()
     for size in (0, 512, 10240, 100_001, members_end - 10240, members_end):
         assert b"cut short" in send(whole[:size]).stderr, size
+    assert b"cut short" in send(whole[:10240], "run42").stderr and b"cut short" in send(b"", "run.tgz").stderr
     assert serve.names() == []
     for data, name in ((whole, "run.tar"), (whole[:10240], "run.tar.aa"), (b"\x1f\x8b" * 999, "packed.tar")):
         assert send(data, name).returncode == 0
