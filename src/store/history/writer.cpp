@@ -108,19 +108,18 @@ Result<> Writer::try_write(const Batch& batch, const Settings& settings, MonoTim
 }
 
 Result<> Writer::set_aside(const Error& damage) {
+  std::string kept;
   for (int number = 1; number <= kMaxDamagedFiles; ++number) {
-    const std::string kept = fmt::format("{}.damaged-{}", path_, number);
-    if (::access(kept.c_str(), F_OK) == 0) continue;
-    if (std::rename(path_.c_str(), kept.c_str()) != 0)
-      return fail_errno(damage.message + "; cannot rename it");
-    // A journal belongs to its file: left behind, it would be played into the new one.
-    static_cast<void>(std::rename((path_ + "-journal").c_str(), (kept + "-journal").c_str()));
-    notices_.push_back(fmt::format("{}: {}; kept as {}, and a new history begins at {}", path_,
-                                   damage.message, kept, format_time(wall_now())));
-    return {};
+    kept = fmt::format("{}.damaged-{}", path_, number);
+    if (::access(kept.c_str(), F_OK) != 0) break;
   }
-  return fail(Cause::failed, fmt::format("{}; {} damaged files are kept beside it already: remove some",
-                                         damage.message, kMaxDamagedFiles));
+  if (std::rename(path_.c_str(), kept.c_str()) != 0) return fail_errno(damage.message + "; cannot rename it");
+  // A journal belongs to its file: left behind, it would be played into the new one.
+  static_cast<void>(std::remove((kept + "-journal").c_str()));
+  static_cast<void>(std::rename((path_ + "-journal").c_str(), (kept + "-journal").c_str()));
+  notices_.push_back(fmt::format("{}: {}; kept as {}, and a new history begins at {}", path_, damage.message,
+                                 kept, format_time(wall_now())));
+  return {};
 }
 
 }  // namespace verbena::history

@@ -275,12 +275,13 @@ TEST_F(Store, KeepsADamagedFileAndBeginsAnew) {
   }
 }
 
-TEST_F(Store, StopsRatherThanFillTheDiskWithDamagedFiles) {
+TEST_F(Store, KeepsNineDamagedFilesAtMostAndGoesOn) {
   for (int number = 1; number <= 9; ++number)
     ASSERT_TRUE(write_file_atomically(path + ".damaged-" + std::to_string(number), "old"));
   ASSERT_TRUE(write_file_atomically(path, std::string(5000, 'x')));
-  EXPECT_THAT(writer.write({}, settings, now).error().message, HasSubstr("remove some"));
-  EXPECT_EQ(content(path), std::string(5000, 'x'));
+  EXPECT_TRUE(writer.write({}, settings, now));
+  EXPECT_EQ(content(path + ".damaged-9"), std::string(5000, 'x'));
+  EXPECT_EQ(content(path + ".damaged-1"), "old");
 }
 
 TEST_F(Store, LeavesANewerFormatAlone) {
