@@ -25,6 +25,7 @@ install(FILES ${staged}/verbena.bash RENAME verbena
 install(FILES README.md TYPE DOC)
 install(FILES ${packaging}/debian/copyright TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES CHANGELOG.md TYPE DOC)
 install(DIRECTORY ${packaging}/grafana ${packaging}/kubernetes ${packaging}/prometheus ${packaging}/slurm
         DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena USE_SOURCE_PERMISSIONS)
 install(FILES ${packaging}/verbena.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena)

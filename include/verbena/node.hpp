@@ -21,6 +21,7 @@ struct Port {
   std::optional<std::string> netdev;
   std::map<std::string, std::uint64_t> counters;  // by common name: transmit_bytes, symbol_errors, ...
   std::map<std::string, double> rates;            // the same, a second, over Options::window
+  std::string role;                               // fabric, management, internal or unused
 };
 
 struct Owner {
@@ -50,7 +51,7 @@ struct Problem {
 
 struct Report {
   std::vector<Device> devices;
-  std::vector<Problem> problems;  // what could not be read, and why
+  std::vector<Problem> problems;  // the faults that were found, and what could not be read
 };
 
 struct Options {

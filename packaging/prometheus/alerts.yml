@@ -40,8 +40,9 @@ groups:
           summary: Alarms from {{ $labels.instance }} do not reach {{ $labels.receiver }}
           description: They wait in a bounded queue on the node. Check the receiver.
 
+      # The counters of waiting and of traffic reach their maximum on a healthy port.
       - alert: RdmaCounterSaturated
-        expr: verbena_port_saturated == 1
+        expr: verbena_port_saturated{counter!~"transmit_wait|.*_(bytes|packets)"} == 1
         for: 1h
         labels:
           severity: info

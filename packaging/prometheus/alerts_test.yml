@@ -64,6 +64,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'verbena_port_saturated{instance="a", device="mlx5_0", counter="link_downed"}', values: 1x70}
+      - {series: 'verbena_port_saturated{instance="a", device="mlx5_0", counter="transmit_wait"}', values: 1x70}
+      - {series: 'verbena_port_saturated{instance="a", device="mlx5_0", counter="receive_bytes"}', values: 1x70}
     alert_rule_test:
       - {eval_time: 30m, alertname: RdmaCounterSaturated}
       - eval_time: 61m

@@ -35,7 +35,7 @@ Result<> Monitor::configure() {
   auto serving = std::make_shared<ServedSettings>(
       ServedSettings{.metrics = metric_options(config.metrics), .stale_after = stale_after(config.agent)});
   VERBENA_ASSIGN(serving->access, read_http_access(config.agent));
-  VERBENA_ASSIGN(AlarmSettings alarms, alarm_settings(config));
+  VERBENA_ASSIGN(DeriveOptions derive, derive_options(config.agent.expect, setup.collect));
   VERBENA_TRY(check_notify_files(config.notify));
   if (!notifier_ && !config.agent.state_dir.empty()) {
     VERBENA_ASSIGN(state_lock_, claim_state_dir(config.agent.state_dir));
@@ -43,20 +43,19 @@ Result<> Monitor::configure() {
   VERBENA_ASSIGN(auto server, WebServer::make(config.agent, next_server_ ? next_server_ : server_, latest_));
   VERBENA_ASSIGN(serving->sinks, serving_->sinks.remade({config, setup.collect, log_}, config_));
   next_server_ = std::move(server);
-  apply(std::move(setup), std::move(alarms), std::move(serving));
+  apply(std::move(setup), std::move(derive), std::move(serving));
   return {};
 }
 
-void Monitor::apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<ServedSettings> serving) {
+void Monitor::apply(AgentSetup setup, DeriveOptions derive, std::shared_ptr<ServedSettings> serving) {
   const Config& config = setup.config;
   if (!notifier_) {
-    engine_ = AlarmEngine({}, notifier_.emplace(config.agent.state_dir, log_).memory());
+    watcher_ = Watcher(notifier_.emplace(config.agent, log_).memory());
     if (config.agent.state_dir.empty())
       log_("no --state-dir: there is no history, and alarms do not outlive a restart");
   }
   notifier_->configure(config.notify);
-  engine_.configure(std::move(alarms));
-  engine_.watch_only(setup.collect.filter);
+  watcher_.configure(config.alarms, std::move(derive));
   // A new collector forgets the earlier samples and which lanes are stuck, so the old one stays if it can.
   if (!collector_ || config.source != config_.source || config.agent.interval != config_.agent.interval) {
     setup.collect.repeated = true;
@@ -90,12 +89,10 @@ void Monitor::start_reads(MonoTime now) {
 }
 
 void Monitor::publish() {
-  Round round{std::make_shared<Snapshot>(collector_->snapshot())};
-  const std::vector<PortCounters> counters = counters_of(*round.snapshot);
-  std::vector<PortTotals> totals = totals_.update(*round.snapshot, counters);
-  round.events = engine_.update(*round.snapshot, counters);
-  round.firing = engine_.firing();
-  notifier_->announce(engine_.memory(), round.events, round.snapshot->host);
+  Round round = watcher_.update(collector_->snapshot());
+  std::vector<PortTotals> totals = totals_.update(*round.node);
+  AlarmMemory memory = watcher_.memory();
+  notifier_->announce(memory, round.events, round.snapshot->host);
   serving_->sinks.update(round);
 
   MetricWriter metrics;
@@ -104,7 +101,7 @@ void Monitor::publish() {
   notifier_->add_metrics(metrics);
   serving_->sinks.add_metrics(metrics);
   latest_->set(std::make_shared<Published>(
-      Published{serving_, round.snapshot, std::move(totals), std::move(round.firing), metrics.text()}));
+      Published{serving_, std::move(round), std::move(memory.devices), std::move(totals), metrics.text()}));
   warming_up_ = false;
   if (next_server_) open_server();
 }

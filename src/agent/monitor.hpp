@@ -39,7 +39,7 @@ class Monitor {
   };
 
  private:
-  void apply(AgentSetup setup, AlarmSettings alarms, std::shared_ptr<ServedSettings> serving);
+  void apply(AgentSetup setup, DeriveOptions derive, std::shared_ptr<ServedSettings> serving);
   void open_server();
 
   const LoadSetup load_;
@@ -51,11 +51,11 @@ class Monitor {
   std::optional<Collector> collector_;
   bool warming_up_ = true;
   Schedule schedule_;
-  AlarmEngine engine_;
+  Watcher watcher_;
   RunningTotals totals_;
   std::shared_ptr<const ServedSettings> serving_ = std::make_shared<ServedSettings>();
   std::shared_ptr<WebServer> server_;
-  std::shared_ptr<WebServer> next_server_;  // takes over once there is a published for it
+  std::shared_ptr<WebServer> next_server_;  // takes over once there is a round to serve
   Counts counts_;
 };
 

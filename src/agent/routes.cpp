@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kPlainText = "text/plain; charset=utf-8";
 
 std::optional<HttpReply> refuse_if_stale(const Published& published, MonoTime now) {
-  const Duration age = now - published.snapshot->monotonic;
+  const Duration age = now - published.round.snapshot->monotonic;
   if (age <= published.serving->stale_after) return std::nullopt;
   return HttpReply{503, kPlainText,
                    "no sample for " + format_duration(std::chrono::floor<std::chrono::seconds>(age)) + "\n"};
@@ -18,17 +18,18 @@ std::optional<HttpReply> refuse_if_stale(const Published& published, MonoTime no
 
 HttpReply metrics_reply(const Published& published, MonoTime now) {
   MetricWriter metrics;
-  add_node_metrics(metrics, *published.snapshot, published.totals, published.serving->metrics, now);
+  add_node_metrics(metrics, *published.round.node, published.round.verdict, published.totals,
+                   published.serving->metrics, now);
   return {200, "text/plain; version=0.0.4; charset=utf-8", metrics.text(published.agent_metrics)};
 }
 
 HttpReply alarms_reply(const Published& published) {
   JsonWriter json;
   json.begin_document()
-      .field("node", published.snapshot->host.hostname)
-      .field("time", format_time(published.snapshot->time))
+      .field("node", published.round.snapshot->host.hostname)
+      .field("time", format_time(published.round.snapshot->time))
       .begin_array("alarms");
-  for (const Alarm& alarm : published.firing) {
+  for (const Alarm& alarm : published.round.firing) {
     write_alarm_fields(json.begin_object(), alarm);
     json.end();
   }
@@ -45,7 +46,11 @@ HttpReply no_such_route(const std::string& path) {
 HttpOutcome route_api(const std::shared_ptr<const Published>& published, HttpRequest request) {
   if (request.path == "/api/alarms") return alarms_reply(*published);
   if (request.path == "/api/snapshot") {
-    return [snapshot = published->snapshot] { return HttpReply{.body = encode_snapshot(*snapshot)}; };
+    return [published] {
+      Snapshot snapshot = *published->round.snapshot;
+      snapshot.seen = published->seen;
+      return HttpReply{.body = encode_snapshot(snapshot)};
+    };
   }
   return [serving = published->serving, asked = std::move(request)] {
     auto reply = serving->sinks.serve(asked);

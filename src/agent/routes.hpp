@@ -22,9 +22,9 @@ struct ServedSettings {
 // All that requests are answered from, so that none touches a device or waits for the sampler.
 struct Published {
   std::shared_ptr<const ServedSettings> serving;
-  std::shared_ptr<const Snapshot> snapshot;
+  Round round;
+  std::vector<SeenDevice> seen;
   std::vector<PortTotals> totals;
-  std::vector<Alarm> firing;
   std::string agent_metrics;
 };
 

@@ -29,15 +29,10 @@ MetricOptions metric_options(const MetricsConfig& config) {
   return {config.node_exporter, config.max_jobs, config.raw_counters};
 }
 
-Result<AlarmSettings> alarm_settings(const Config& config) {
-  AlarmSettings settings = config.alarms;
-  if (config.agent.expect.empty()) return settings;
-  VERBENA_ASSIGN(const Inventory inventory, load_inventory(config.agent.expect));
-  for (const InventoryAdapter& adapter : inventory.adapters) {
-    for (const InventoryPort& port : adapter.ports)
-      settings.expected.push_back({port.device, port.number, port.rate_gbps});
-  }
-  return settings;
+Result<DeriveOptions> derive_options(const std::string& expect, const CollectOptions& collect) {
+  if (expect.empty()) return DeriveOptions{.filter = collect.filter};
+  VERBENA_ASSIGN(Inventory inventory, load_inventory(expect));
+  return DeriveOptions{std::make_shared<const Inventory>(std::move(inventory)), collect.filter};
 }
 
 Result<Fd> claim_state_dir(const std::string& path) {

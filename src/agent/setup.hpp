@@ -19,8 +19,8 @@ struct AgentSetup {
 using LoadSetup = std::function<Result<AgentSetup>()>;
 
 MetricOptions metric_options(const MetricsConfig& config);
-// With the ports of the --expect file.
-Result<AlarmSettings> alarm_settings(const Config& config);
+// `expect` is the path of an inventory, or empty.
+Result<DeriveOptions> derive_options(const std::string& expect, const CollectOptions& collect);
 // Makes the folder, and keeps other agents out of it for as long as the descriptor is open. No other user
 // can keep this one out.
 Result<Fd> claim_state_dir(const std::string& path);

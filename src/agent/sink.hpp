@@ -8,10 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "alarms/watcher.hpp"
 #include "collect/options.hpp"
 #include "http/messages.hpp"
-#include "model/alarm.hpp"
-#include "model/snapshot.hpp"
 
 namespace verbena {
 
@@ -22,14 +21,6 @@ class MetricWriter;  // render/metrics/writer.hpp
 struct Need {
   Parts parts = Parts::none;
   Duration period{};
-};
-
-// One round of the agent. Slow parts are read less often than rounds come, so a reading may be one that the
-// last round had: compare its time, or its shared_ptr.
-struct Round {
-  std::shared_ptr<const Snapshot> snapshot;
-  std::vector<Alarm> firing;
-  std::vector<AlarmEvent> events;  // since the last round, in order
 };
 
 // Something that the agent feeds. Calls come from the sampling thread and must not block, so disk and network

@@ -1,3 +1,4 @@
+#include "cli/judging.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
@@ -22,9 +23,12 @@ Result<HeadroomSettings> headroom_settings(const Arguments& arguments) {
   return settings;
 }
 
-Result<Snapshot> read_headroom_snapshot(const Arguments& arguments) {
-  return read_snapshot(arguments, Parts::devices | Parts::resource_counts | Parts::placement,
-                       std::chrono::seconds(1));
+Result<std::shared_ptr<const NodeState>> read_lending_node(const Arguments& arguments) {
+  VERBENA_ASSIGN(const Judging judging, read_judging(arguments));
+  VERBENA_ASSIGN(Snapshot snapshot,
+                 read_snapshot(arguments, Parts::devices | Parts::resource_counts | Parts::placement,
+                               std::chrono::seconds(1)));
+  return judging.node_of(std::move(snapshot));
 }
 
 // A placement file stands for this host, so devices come only from a source that was named.
@@ -34,8 +38,9 @@ Result<HeadroomReport> report_on_placement_file(const std::string& path, const A
   auto machine = parse_placement_file(bytes, settings.policy);
   if (!machine) return fail(machine.error().within(path));
   const bool has_source = arguments.has("--from") || arguments.has("--root") || arguments.has("--host-root");
-  VERBENA_ASSIGN(const Snapshot snapshot, has_source ? read_headroom_snapshot(arguments) : Snapshot());
-  auto report = what_if_report(std::move(*machine), snapshot, settings);
+  VERBENA_ASSIGN(const auto node,
+                 has_source ? read_lending_node(arguments) : Judging().node_of({.replayed = true}));
+  auto report = what_if_report(std::move(*machine), *node, settings);
   if (!report) return fail(report.error().within(path));
   return report;
 }
@@ -44,8 +49,8 @@ Result<HeadroomReport> read_headroom_report(const Arguments& arguments) {
   VERBENA_ASSIGN(const HeadroomSettings settings, headroom_settings(arguments));
   if (const auto path = arguments.text("--placement"))
     return report_on_placement_file(*path, arguments, settings);
-  VERBENA_ASSIGN(const Snapshot snapshot, read_headroom_snapshot(arguments));
-  HeadroomReport report = headroom_report(snapshot, settings);
+  VERBENA_ASSIGN(const auto node, read_lending_node(arguments));
+  HeadroomReport report = headroom_report(*node, settings);
   if (!report.cpu && report.cpu.error().cause == Cause::invalid_input) return fail(report.cpu.error());
   return report;
 }
@@ -111,7 +116,7 @@ Command headroom_command() {
           .description =
               "For each NUMA node, what best-effort work can borrow beside the jobs that own it. With "
               "--fit it exits 1 if a term is short, and 3 if one is not known.",
-          .options = own + source_option_list(),
+          .options = own + judging_option_list() + source_option_list(),
           .examples = {{"verbena headroom --explain", "The figures, and how they came about"},
                        {"verbena headroom --fit cpus=8,gbps=50,qps=2000", "Where does this job fit?"},
                        {"verbena headroom --save-placement node.json", "Start a what-if from this node"},

@@ -21,12 +21,14 @@ Result<int> run_snapshot(const Arguments& arguments) {
 }  // namespace
 
 Command snapshot_command() {
-  const std::vector<Option> own{{.name = "--output",
-                                 .value = "FILE",
-                                 .help = "Where to save it; - for standard output",
-                                 .required = true,
-                                 .short_name = "-o"},
-                                {"--json", "", "No effect: a snapshot is JSON"}};
+  const std::vector<Option> own{
+      {.name = "--output",
+       .value = "FILE",
+       .help = "Where to save it; - for standard output",
+       .required = true,
+       .short_name = "-o"},
+      {"--state-dir", "DIR", "Also save what the agent there has seen (default /var/lib/verbena)"},
+      {"--json", "", "No effect: a snapshot is JSON"}};
   return {.name = "snapshot",
           .summary = "Save all raw readings to a file",
           .description =

@@ -7,10 +7,13 @@
 #include "collect/collector.hpp"
 #include "model/resource_set.hpp"
 #include "os/files.hpp"
+#include "store/alarm_file.hpp"
 #include "store/snapshot_file.hpp"
 
 namespace verbena {
 namespace {
+
+constexpr const char* kUsualStateFolder = "/var/lib/verbena";
 
 // The command line overrides the file, except that an exclusion in either holds.
 Result<SourceConfig> chosen_source(const Arguments& arguments, SourceConfig source) {
@@ -53,7 +56,7 @@ std::vector<Option> filter_option_list() {
   return {
       {.name = "--device",
        .value = "GLOB",
-       .help = "Only these devices; may be repeated",
+       .help = "Only these devices, or ports as in mlx5_4/1; may be repeated",
        .repeatable = true},
       {.name = "--exclude",
        .value = "GLOB",
@@ -101,7 +104,7 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 
 Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter) {
   VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path == "-" ? "/dev/stdin" : path));
-  std::erase_if(snapshot.devices, [&](const Device& device) { return !filter.allows(device.name); });
+  filter.narrow(snapshot.devices);
   if (snapshot.resources && filter != DeviceFilter()) {
     auto resources = std::make_shared<ResourceSet>(*snapshot.resources);
     std::erase_if(resources->devices,
@@ -111,13 +114,38 @@ Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& fi
   return snapshot;
 }
 
+Result<std::string> state_folder(const Arguments& arguments) {
+  VERBENA_ASSIGN(const Config config, read_config(arguments));
+  return arguments.text("--state-dir")
+      .value_or(config.agent.state_dir.empty() ? kUsualStateFolder : config.agent.state_dir);
+}
+
+Snapshot with_agents_record(Snapshot snapshot, const Arguments& arguments) {
+  const auto folder = state_folder(arguments);
+  // The usual folder tells of this host, and not of a tree of files.
+  if (snapshot.replayed ||
+      (!snapshot.is_live() && !arguments.has("--state-dir") && folder == kUsualStateFolder))
+    return snapshot;
+  auto state =
+      folder.and_then([](const std::string& path) { return read_alarm_state(path + "/alarms.json"); });
+  if (!state && snapshot.is_live() && !arguments.has("--state-dir"))
+    state = read_alarm_state("/run/verbena/seen.json");
+  if (state) snapshot.seen = std::move(state->memory.devices);
+  // An agent that has not run since the node booted may not know of a change that was meant.
+  const std::string boot = snapshot.host.boot_id.optional().value_or("");
+  std::erase_if(snapshot.seen, [&boot](const SeenDevice& device) { return device.boot_id != boot; });
+  return snapshot;
+}
+
 Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window) {
   VERBENA_ASSIGN(const CollectOptions options, collect_options(arguments));
   VERBENA_ASSIGN(const Duration window,
                  arguments.duration("--window", options.use_kernel ? live_window : Duration()));
   if (const auto path = arguments.text("--from")) return replay_snapshot(*path, options.filter);
   if (arguments.has("--core")) return read_core(arguments, options.filter);
-  return collect_once(options, parts, window);
+  Snapshot snapshot = collect_once(options, parts, window);
+  if (!has(parts, Parts::configuration)) return snapshot;
+  return with_agents_record(std::move(snapshot), arguments);
 }
 
 }  // namespace verbena

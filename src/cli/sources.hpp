@@ -28,6 +28,10 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 // that is 0.
 Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window = {});
 
+// The agent's state folder, whether or not it exists.
+Result<std::string> state_folder(const Arguments& arguments);
+// Adds what the agent has seen of this node: from its state folder, or else its public copy.
+Snapshot with_agents_record(Snapshot snapshot, const Arguments& arguments);
 // A saved snapshot, without the devices that `filter` leaves out.
 Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter);
 

@@ -1,6 +1,9 @@
+#include "base/text.hpp"
+#include "cli/judging.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
+#include "headroom/report.hpp"
 #include "render/status/status.hpp"
 
 namespace verbena {
@@ -8,38 +11,41 @@ namespace {
 
 Result<int> run_status(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
-  const Parts parts = Parts::devices | Parts::resource_counts | Parts::owners | Parts::placement;
-  VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, parts, std::chrono::seconds(1)));
+  VERBENA_ASSIGN(Judging judging, read_judging(arguments));
+  VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners | Parts::placement,
+                                                  std::chrono::seconds(1)));
   const bool none_chosen = snapshot.devices.empty() && snapshot.discovery_problems.empty() &&
                            (arguments.has("--device") || arguments.has("--exclude"));
   if (none_chosen) {
-    print_message("no device is left by --device and --exclude");
+    print_message("no device is left by --device and --exclude: " +
+                  printable(join(arguments.all(arguments.has("--device") ? "--device" : "--exclude"), ", ")));
     if (!arguments.has("--json")) return kExitOk;
   }
-  if (arguments.has("--json")) {
-    print_result(render_status_json(snapshot, config.headroom.settings));
-  } else if (arguments.has("--verbose")) {
-    print_result(render_status_verbose(snapshot, stdout_style()));
-  } else {
-    print_result(render_status(snapshot, config.headroom.settings, stdout_style(), stdout_width()));
-  }
+  judging.judge.keeps_passes = false;
+  const auto node = judging.node_of(std::move(snapshot));
+  const Verdict verdict = judge(*node, judging.judge);
+  const HeadroomReport headroom = headroom_report(*node, config.headroom.settings);
+  const StatusReport report{*node, verdict, headroom, problems_of(*node, verdict)};
+  print_result(arguments.has("--json")      ? render_status_json(report)
+               : arguments.has("--verbose") ? render_status_verbose(report, stdout_style())
+                                            : render_status(report, stdout_style(), stdout_width()));
   return kExitOk;
 }
 
 }  // namespace
 
 Command status_command() {
-  const std::vector<Option> own{
-      {.name = "--verbose",
-       .help = "Show everything: identity, limits, netdevs, GIDs, P_Keys and all counters",
-       .short_name = "-v"},
-      json_option()};
+  const std::vector<Option> own{{.name = "--verbose",
+                                 .help = "Show everything: roles with their reasons, identity, limits, "
+                                         "netdevs, GIDs, P_Keys and all counters",
+                                 .short_name = "-v"},
+                                json_option()};
   return {.name = "status",
-          .summary = "Show RDMA ports with their state, traffic and largest holders",
+          .summary = "Show the node's health, its ports by role, and the largest holders",
           .description =
               "On a live host, traffic is the rate over one second (--window). A ? marks a value that could "
               "not be read, with the reason under Problems; a - marks one that the device does not offer.",
-          .options = own + source_option_list(),
+          .options = own + judging_option_list() + source_option_list(),
           .examples = {{"verbena status", "One line for each port"},
                        {"verbena status -v --device mlx5_0",
                         "All that ibstat, ibv_devinfo -v and show_gids tell"},

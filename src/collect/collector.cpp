@@ -24,9 +24,11 @@ std::optional<MonoTime> last_sample_time(const Snapshot& snapshot) {
 }  // namespace
 
 Collector::Collector(const CollectOptions& options)
-    : origin_(options.use_kernel ? Origin::live : Origin::files), lanes_(std::make_unique<Lanes>()) {
-  for (const auto make : {make_host_source, make_device_source, make_resource_source, make_npu_source,
-                          make_rds_source, make_caller_source, make_placement_source}) {
+    : origin_(options.use_kernel ? Origin::live : Origin::files),
+      filter_(options.filter),
+      lanes_(std::make_unique<Lanes>()) {
+  for (const auto make : {make_host_source, make_device_source, make_pci_source, make_resource_source,
+                          make_npu_source, make_rds_source, make_caller_source, make_placement_source}) {
     if (auto source = make(options)) sources_.push_back(std::move(source));
   }
 }
@@ -42,6 +44,7 @@ bool Collector::wait(MonoTime deadline) { return lanes_->wait(deadline); }
 Snapshot Collector::snapshot() {
   Snapshot snapshot{.time = wall_now(), .monotonic = mono_now(), .origin = origin_};
   for (const auto& source : sources_) source->fill(snapshot, *lanes_);
+  filter_.narrow(snapshot.devices);
   snapshot.sources = lanes_->statuses();
   if (!std::ranges::is_sorted(snapshot.devices, natural_less, &Device::name)) {
     std::ranges::sort(snapshot.devices, natural_less, &Device::name);

@@ -30,6 +30,7 @@ class Collector {
 
  private:
   Origin origin_;
+  DeviceFilter filter_;
   std::unique_ptr<Lanes> lanes_;
   std::vector<std::unique_ptr<Source>> sources_;
 };

@@ -14,12 +14,12 @@ namespace verbena {
 enum class Parts : std::uint16_t {
   none = 0,
   counters = 1U << 0U,         // which devices exist; port state, rate and counters
-  configuration = 1U << 1U,    // addresses, GIDs, MTU, netdevs, the PCI link
+  configuration = 1U << 1U,    // addresses, GIDs, MTU, netdevs, the PCI bus
   firmware = 1U << 2U,         // what changes only with a reload: identity, firmware, limits, the host
   resource_counts = 1U << 3U,  // the seven counts of each device, which are cheap
   owners = 1U << 4U,           // every object and who holds it, which is dear
   rds = 1U << 5U,
-  caller = 1U << 6U,     // what `check` needs besides the devices
+  caller = 1U << 6U,     // limits, device nodes and settings, as this process sees them
   placement = 1U << 7U,  // NUMA nodes, and workloads with their CPU use
   devices = counters | configuration | firmware,
   all = 0xFF,

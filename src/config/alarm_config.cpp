@@ -17,48 +17,36 @@ Result<> read_severity(const Node& node, AlarmSeverity& severity) {
   return node.reject("must be warning or critical");
 }
 
-void read_thresholds(Fields& fields, AlarmRule rule, AlarmSettings& settings) {
-  const auto window = [&](Duration& out) {
-    read_bounded(fields, "window", out, kShortestAlarmWindow, kLongestAlarmWindow);
+void read_threshold(Fields& fields, const Threshold& threshold, Thresholds& thresholds) {
+  const auto read = [&]<class T>(T least, T most, const auto& as_number) {
+    if (T value{}; read_bounded(fields, threshold.name, value, least, most))
+      thresholds.numbers[threshold.key()] = as_number(value);
   };
-  const auto share = [&](double& out) { read_bounded(fields, "share", out, 0.001, 1.0); };
-  switch (rule) {
-    case AlarmRule::link_flapping:
-      read_bounded(fields, "count", settings.flap_count, 1, 1000);
-      window(settings.flap_window);
-      break;
-    case AlarmRule::rate_degraded: share(settings.rate_share); break;
-    case AlarmRule::error_rate:
-      read_bounded(fields, "per_minute", settings.errors_per_minute, 0.001, 1e12);
-      window(settings.error_window);
-      fields.read("ignore", settings.ignored_errors);
-      break;
-    case AlarmRule::pause_storm:
-      share(settings.pause_share);
-      read_bounded(fields, "frames_per_second", settings.pause_frames_per_second, 1.0, 1e12);
-      break;
-    case AlarmRule::resource_limit: share(settings.limit_share); break;
-    case AlarmRule::resource_leak:
-      read_bounded(fields, "objects", settings.leak_objects, 1, 1'000'000'000);
-      window(settings.leak_window);
-      break;
-    case AlarmRule::source_stuck:
-      read_bounded(fields, "failures", settings.source_failures, 1, 1'000'000);
-      break;
-    case AlarmRule::link_down:
-    case AlarmRule::device_gone: break;
+  const auto as_is = [](auto value) { return static_cast<double>(value); };
+  switch (threshold.kind) {
+    case Threshold::count: return read(1U, 1'000'000'000U, as_is);
+    case Threshold::rate: return read(0.001, 1e12, as_is);
+    case Threshold::fraction: return read(0.001, 1.0, as_is);
+    case Threshold::seconds: return read(kShortestAlarmWindow, kLongestAlarmWindow, to_seconds);
+    case Threshold::globs:
+      if (std::vector<std::string> globs; fields.read(threshold.name, globs) && !globs.empty())
+        thresholds.lists[threshold.key()] = std::move(globs);
   }
 }
 
-Result<> read_alarm_rule(const Node& table, AlarmRule rule, AlarmSettings& settings) {
+Result<> read_alarm_rule(const Node& table, const Fault& first, AlarmSettings& settings) {
   Fields fields(table);
-  RuleSettings& common = settings.of(rule);
-  fields.read("enabled", common.enabled);
-  if (const Node* node = fields.take("severity")) fields.check(read_severity(*node, common.severity));
-  fields.read("fire_after", common.fire_after);
-  fields.read("clear_after", common.clear_after);
-  fields.read("repeat", common.repeat);
-  read_thresholds(fields, rule, settings);
+  AlarmTiming& timing = settings.timings[std::string(first.alarm)] = first.timing;
+  fields.read("enabled", timing.enabled);
+  if (const Node* node = fields.take("severity")) fields.check(read_severity(*node, timing.severity));
+  fields.read("fire_after", timing.fire_after);
+  fields.read("clear_after", timing.clear_after);
+  fields.read("repeat", timing.repeat);
+  for (const Fault& fault : fault_list()) {
+    for (const Threshold& threshold : fault.thresholds) {
+      if (threshold.alarm == first.alarm) read_threshold(fields, threshold, settings.thresholds);
+    }
+  }
   return fields.finish();
 }
 
@@ -67,9 +55,8 @@ Result<> read_alarm_rule(const Node& table, AlarmRule rule, AlarmSettings& setti
 Result<> read_alarm_config(const Node& table, AlarmSettings& settings) {
   Fields fields(table);
   fields.read("boot_grace", settings.boot_grace);
-  for (std::size_t index = 0; index < kAlarmRuleCount; ++index) {
-    const auto rule = static_cast<AlarmRule>(index);
-    if (const Node* node = fields.take(to_string(rule))) fields.check(read_alarm_rule(*node, rule, settings));
+  for (const Fault* fault : alarm_list()) {
+    if (const Node* node = fields.take(fault->alarm)) fields.check(read_alarm_rule(*node, *fault, settings));
   }
   return fields.finish();
 }

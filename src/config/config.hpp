@@ -36,7 +36,8 @@ struct AgentConfig {
   std::string tls_key_file;
   std::string token_file;
   bool metrics_need_token = false;
-  std::string state_dir;  // empty: nothing outlives the process
+  std::string state_dir;    // empty: nothing outlives the process
+  std::string runtime_dir;  // systemd's RuntimeDirectory=
   std::string expect;
   // Each has a default that depends on the source or on another period.
   std::optional<Duration> interval;

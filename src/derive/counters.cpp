@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "derive/ports.hpp"
-
 namespace verbena {
 namespace {
 
@@ -190,8 +188,10 @@ CounterTrend best_source(std::span<const CounterSource> sources, const Interval&
 }
 
 double most_bytes_per_second_of(const Port& port) {
-  const auto gbps = capacity_gbps(port);
-  return gbps && *gbps > 0 ? kRateAllowance * *gbps * 1e9 / 8 : kMostBytesPerSecond;
+  const Netdev* netdev = port.bond ? &port.bond->netdev : port.netdev ? &*port.netdev : nullptr;
+  const auto gbps =
+      std::max(port.rate_gbps.optional(), netdev != nullptr ? netdev->speed_gbps.optional() : std::nullopt);
+  return gbps > 0 ? kRateAllowance * *gbps * 1e9 / 8 : kMostBytesPerSecond;
 }
 
 }  // namespace
@@ -270,6 +270,38 @@ std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier)
   if (!trend.saturated || !trend.total || earlier == nullptr) return 0;
   const Reading<std::uint64_t> before = PortCounters(*earlier, nullptr).get(trend.counter->name).total;
   return before && *before < *trend.total ? *trend.total - *before : 0;
+}
+
+std::vector<std::pair<std::string, std::uint64_t>> trouble_rises(const Port& port,
+                                                                 const PortCounters& counters) {
+  std::vector<std::pair<std::string, std::uint64_t>> rises;
+  if (!port.earlier) return rises;
+  const Interval interval(port.counters, &*port.earlier, kMostBytesPerSecond);
+  const auto raw_rise = [&](std::string_view name) -> std::uint64_t {
+    const Counter* counter = port.counters.find(name);
+    return counter != nullptr ? interval.trend(*counter, nullptr).change.optional().value_or(0) : 0;
+  };
+  const auto add = [&rises](std::string_view name, std::uint64_t rise) {
+    if (rise > 0) rises.emplace_back(name, rise);
+  };
+  for (const CommonTrend& trend : counters.all()) {
+    const std::uint64_t rise = least_rise(trend, &*port.earlier);
+    if (rise == 0) continue;
+    const std::string_view name = trend.counter->name;
+    if (trend.counter->group == CounterGroup::error || name == "link_downed") add(name, rise);
+    // Once a queue pair has failed or its job has ended, all that it had queued is flushed with an error.
+    if (name == "requester_completion_errors")
+      add(name, rise - std::min(rise, raw_rise("hw_counters/req_cqe_flush_error")));
+    if (name == "responder_completion_errors")
+      add(name, rise - std::min(rise, raw_rise("hw_counters/resp_cqe_flush_error")));
+    if (name == "ack_timeouts") {
+      add(name, rise);
+      add("transmit_packets", counters.get("transmit_packets").change.optional().value_or(0));
+    }
+  }
+  add("unresponsive_remote_events", raw_rise("hw_counters/unresponsive_remote_events"));
+  add("impaired_remote_conn_events", raw_rise("hw_counters/impaired_remote_conn_events"));
+  return rises;
 }
 
 std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier) {

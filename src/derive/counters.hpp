@@ -60,6 +60,11 @@ class PortCounters {
 // its maximum gives no change, but was at least that large.
 std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier);
 
+// The counters that tell of trouble and that rose since the port's earlier sample: errors, falls of the link,
+// timeouts and failed completions. Timeouts come with the packets that were sent meanwhile.
+std::vector<std::pair<std::string, std::uint64_t>> trouble_rises(const Port& port,
+                                                                 const PortCounters& counters);
+
 // Every raw counter of `now`, unscaled.
 std::vector<RawTrend> raw_trends(const CounterSample& now, const CounterSample* earlier);
 

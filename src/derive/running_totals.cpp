@@ -2,15 +2,6 @@
 
 namespace verbena {
 
-std::vector<PortCounters> counters_of(const Snapshot& snapshot) {
-  std::vector<PortCounters> counters;
-  counters.reserve(snapshot.devices.size());
-  for (const Device& device : snapshot.devices) {
-    for (const Port& port : device.ports) counters.emplace_back(port);
-  }
-  return counters;
-}
-
 PortTotals RunningTotals::follow(const PortCounters& counters, PortCarries& carries) {
   PortTotals totals{.pause_share = counters.pause_share().optional()};
   totals.counters.reserve(counters.all().size());
@@ -30,16 +21,13 @@ PortTotals RunningTotals::follow(const PortCounters& counters, PortCarries& carr
   return totals;
 }
 
-std::vector<PortTotals> RunningTotals::update(const Snapshot& snapshot,
-                                              const std::vector<PortCounters>& counters) {
+std::vector<PortTotals> RunningTotals::update(const NodeState& node) {
   ++round_;
   std::vector<PortTotals> totals;
-  for (const Device& device : snapshot.devices) {
-    for (const Port& port : device.ports) {
-      PortCarries& carries = ports_[{device.key, port.number}];
-      carries.round = round_;
-      totals.push_back(follow(counters.at(totals.size()), carries));
-    }
+  for (const PortView& view : node.ports) {
+    PortCarries& carries = ports_[{view.device.key, view.port.number}];
+    carries.round = round_;
+    totals.push_back(follow(view.counters, carries));
   }
   std::erase_if(ports_, [this](const auto& entry) { return entry.second.round != round_; });
   return totals;

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "derive/counters.hpp"
-#include "model/snapshot.hpp"
+#include "derive/node_state.hpp"
 
 namespace verbena {
 
@@ -24,16 +23,12 @@ struct PortTotals {
   std::optional<double> pause_share;
 };
 
-// Those of each port, in the snapshot's order: to be worked out once where several need them.
-std::vector<PortCounters> counters_of(const Snapshot& snapshot);
-
 // Follows the common counters from one snapshot to the next, so that a total falls only when its counter was
 // reset. Prometheus takes every fall for a reset, and would lose what a wrap passed over.
 class RunningTotals {
  public:
   // An entry for each port, in the snapshot's order.
-  std::vector<PortTotals> update(const Snapshot& snapshot) { return update(snapshot, counters_of(snapshot)); }
-  std::vector<PortTotals> update(const Snapshot& snapshot, const std::vector<PortCounters>& counters);
+  std::vector<PortTotals> update(const NodeState& node);
 
  private:
   struct Carry {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "faults/survey.hpp"
+#include "faults/fault.hpp"
 
 namespace verbena {
 namespace {
@@ -17,7 +17,7 @@ bool pattern_allows(const std::string& pattern, const Reading<std::string>& text
 
 bool device_fits(const KnownIssue& issue, const Device& device) {
   return (pattern_allows(issue.driver, device.driver) ||
-          pattern_allows(issue.driver, checks::family_of(device))) &&
+          pattern_allows(issue.driver, driver_family(device))) &&
          pattern_allows(issue.firmware, device.firmware);
 }
 
@@ -33,22 +33,21 @@ bool issue_matches(const KnownIssue& issue, const Finding& finding, const Snapsh
   });
 }
 
-Finding entry_warning(const KnownIssue& issue, std::string observed, std::string remedy) {
-  return {.id = kKnownIssuesId,
-          .subject = fmt::format("line {}", issue.line),
-          .status = CheckStatus::warn,
-          .observed = fmt::format("{}: {} {} ({})", observed, issue.check,
-                                  issue.subject.empty() ? "*" : issue.subject, issue.reason),
-          .expected = "an entry that is current and in use",
-          .remedy = std::move(remedy)};
+Finding entry_warning(const KnownIssue& issue, std::string_view observed, std::string remedy) {
+  return {faults::advised(fmt::format("{}: {} {} ({})", observed, issue.check,
+                                      issue.subject.empty() ? "*" : issue.subject, issue.reason),
+                          "an entry that is current and in use", std::move(remedy)),
+          kKnownIssuesId,
+          {},
+          fmt::format("line {}", issue.line)};
 }
 
 }  // namespace
 
-void apply_known_issues(const std::vector<KnownIssue>& issues, const Snapshot& snapshot,
-                        const CheckSettings& settings, std::vector<Finding>& findings) {
+void apply_known_issues(const Snapshot& snapshot, const JudgeOptions& options,
+                        std::vector<Finding>& findings) {
   std::vector<Finding> warnings;
-  for (const KnownIssue& issue : issues) {
+  for (const KnownIssue& issue : options.known_issues) {
     if (snapshot.time >= issue.expires) {
       warnings.push_back(entry_warning(issue, "expired at " + format_time(issue.expires),
                                        "Fix the fault, or renew the entry."));
@@ -63,10 +62,10 @@ void apply_known_issues(const std::vector<KnownIssue>& issues, const Snapshot& s
       if (finding.status != known) finding.known_issue = issue.reason;
       finding.status = known;
     }
-    const auto ran = [&](const CheckInfo& info) {
-      return check_matches(issue.check, info.id) && settings.selects(info.id);
+    const auto ran = [&](const Fault& fault) {
+      return check_matches(issue.check, fault.id) && options.selects(fault.id);
     };
-    if (!used && std::ranges::any_of(check_catalogue(), ran)) {
+    if (!used && std::ranges::any_of(fault_list(), ran)) {
       warnings.push_back(entry_warning(issue, "unused", "Remove the entry, unless other nodes need it."));
     }
   }

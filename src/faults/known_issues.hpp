@@ -4,9 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "faults/checks.hpp"
+#include "model/finding.hpp"
+#include "model/snapshot.hpp"
 
 namespace verbena {
+
+struct JudgeOptions;
 
 // The id of the findings that tell of expired and unused entries.
 inline constexpr const char* kKnownIssuesId = "known.issues";
@@ -25,7 +28,7 @@ struct KnownIssue {
 
 // Marks the failures and warnings that an entry accounts for as known, and adds a warning for each entry that
 // has expired or that matches nothing. The time is the snapshot's.
-void apply_known_issues(const std::vector<KnownIssue>& issues, const Snapshot& snapshot,
-                        const CheckSettings& settings, std::vector<Finding>& findings);
+void apply_known_issues(const Snapshot& snapshot, const JudgeOptions& options,
+                        std::vector<Finding>& findings);
 
 }  // namespace verbena

@@ -6,10 +6,6 @@
 
 #include "base/enum_names.hpp"
 #include "base/units.hpp"
-#include "derive/counters.hpp"
-#include "derive/ports.hpp"
-#include "faults/checks.hpp"
-#include "faults/port_facts.hpp"
 
 namespace verbena::fleet {
 namespace {
@@ -45,10 +41,15 @@ bool counts_trouble(const CommonCounter& counter) {
 }
 
 // Of the entry that `verbena env` would tell a job to use.
-Reading<std::string> usual_gid_index(const Port& port) {
-  if (!port.gids) return port.gids.error();
-  const Gid* chosen = checks::best_or_local_gid(port);
-  return chosen == nullptr ? "none" : std::to_string(chosen->index);
+Reading<std::string> usual_gid_index(const PortView& view) {
+  if (!view.port.gids) return view.port.gids.error();
+  return view.gid == nullptr ? "none" : std::to_string(view.gid->index);
+}
+
+// The other nodes settle what one cannot.
+bool is_compared(const PortView& view) {
+  return view.owner.parent == nullptr ? view.role == Role::fabric || view.may_be_rail
+                                      : view.role == Role::fabric && view.link->role != Role::fabric;
 }
 
 void add_rising_errors(const FactList& list, const CounterSample& now, const CounterSample& earlier) {
@@ -71,15 +72,16 @@ const CounterSample* earliest_sample(const Device& device, const Port& port, con
   return older ? &found->second : own;
 }
 
-void add_port(const FactList& list, const Port& port) {
-  list.add(Property::state, port.state);
+void add_port(const FactList& list, const PortView& view) {
+  const Port& port = view.port;
+  list.add(Property::state, view.state);
   list.add(Property::link_layer, port.link_layer);
   // The rest of a port without a link differs only because of that.
-  if (port.state.is(PortState::down)) return;
-  list.add(Property::rate, capacity_gbps(port), "{:g} Gb/s");
+  if (view.is_down()) return;
+  list.add(Property::rate, view.capacity_gbps, "{:g} Gb/s");
   list.add(Property::mtu, port.active_mtu);
   if (port.netdev) list.add(Property::netdev_mtu, port.netdev->mtu);
-  if (port.link_layer.is(LinkLayer::ethernet)) list.add(Property::gid_index, usual_gid_index(port));
+  if (port.link_layer.is(LinkLayer::ethernet)) list.add(Property::gid_index, usual_gid_index(view));
 }
 
 void add_device(const FactList& list, const Device& device) {
@@ -101,12 +103,15 @@ void add_device(const FactList& list, const Device& device) {
   list.add(Property::pcie_speed, device.pci->link.speed_gts, "{:g} GT/s");
 }
 
-void add_checks(std::vector<Fact>& facts, const Snapshot& snapshot, const DeviceFilter& filter) {
-  for (const Finding& finding : run_checks(snapshot, {.filter = filter})) {
+void add_checks(std::vector<Fact>& facts, const Verdict& verdict) {
+  for (const Finding& finding : verdict.findings) {
     if (finding.status != CheckStatus::fail && finding.status != CheckStatus::warn) continue;
     FactList{facts, finding.subject}.flag(
         finding.status == CheckStatus::fail ? Property::failed_check : Property::warning_check, finding.id,
-        finding.expected.empty() ? finding.observed : finding.observed + "; expected " + finding.expected);
+        // A report is passed around, so it names no process or cgroup.
+        finding.blame == Blame::job ? "a job is near a limit; see `verbena res` there"
+        : finding.expected.empty()  ? finding.observed
+                                    : finding.observed + "; expected " + finding.expected);
   }
 }
 
@@ -136,7 +141,8 @@ ErrorBaseline error_baseline(const Snapshot& snapshot) {
   return baseline;
 }
 
-NodeFacts node_facts(const Snapshot& snapshot, const DeviceFilter& filter, const ErrorBaseline* baseline) {
+NodeFacts node_facts(const NodeState& state, const Verdict& verdict, const ErrorBaseline* baseline) {
+  const Snapshot& snapshot = state.snapshot;
   if (baseline != nullptr && baseline->boot_id != snapshot.host.boot_id) baseline = nullptr;
   NodeFacts found{.lists_all_devices = snapshot.discovery_problems.empty()};
   const FactList node{found.facts, "node"};
@@ -144,17 +150,21 @@ NodeFacts node_facts(const Snapshot& snapshot, const DeviceFilter& filter, const
   node.add(Property::rdma_core, snapshot.host.rdma_core);
   for (const Problem& problem : snapshot.discovery_problems)
     node.flag(Property::unreadable, "devices", problem.message);
-  for (const Device& device : snapshot.devices) {
+  for (const DeviceView& owner : state.devices) {
+    if (owner.ports.empty() ? !owner.is_needed() : std::ranges::none_of(owner.ports, is_compared)) continue;
+    const Device& device = owner.device;
     add_device({found.facts, device.name, device.failure.has_value()}, device);
     if (device.model && device.board_id) found.cohorts_by_board.emplace(*device.board_id, *device.model);
-    for (const Port& port : device.ports) {
-      const FactList list{found.facts, port_name(device, port), device.failure.has_value()};
-      add_port(list, port);
+    for (const PortView& view : owner.ports) {
+      if (!is_compared(view)) continue;
+      const Port& port = view.port;
+      const FactList list{found.facts, view.name, device.failure.has_value()};
+      add_port(list, view);
       if (const auto* earlier = earliest_sample(device, port, baseline))
         add_rising_errors(list, port.counters, *earlier);
     }
   }
-  add_checks(found.facts, snapshot, filter);
+  add_checks(found.facts, verdict);
   return found;
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/snapshot.hpp"
+#include "faults/judge.hpp"
 
 namespace verbena::fleet {
 
@@ -60,8 +60,7 @@ struct ErrorBaseline {
 };
 ErrorBaseline error_baseline(const Snapshot& snapshot);
 
-// `filter` is what the snapshot's devices have been narrowed by. `baseline` may be null.
-NodeFacts node_facts(const Snapshot& snapshot, const DeviceFilter& filter = {},
-                     const ErrorBaseline* baseline = nullptr);
+// Only rails are compared. Other ports show through their findings. `baseline` may be null.
+NodeFacts node_facts(const NodeState& state, const Verdict& verdict, const ErrorBaseline* baseline = nullptr);
 
 }  // namespace verbena::fleet

@@ -13,6 +13,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "derive/tracker.hpp"
 #include "model/job.hpp"
 #include "os/files.hpp"
 #include "store/fleet/history_answer.hpp"
@@ -138,17 +139,20 @@ class Gatherer {
 
   Result<> take_snapshot(std::size_t index, const Node& document) {
     VERBENA_ASSIGN(Snapshot snapshot, decode_snapshot(document));
-    std::erase_if(snapshot.devices,
-                  [this](const Device& device) { return !options_.filter.allows(device.name); });
+    options_.filter.narrow(snapshot.devices);
     outcomes_[index].host = snapshot.host.hostname.optional();
-    const NodeFacts found = node_facts(snapshot, options_.filter, outcomes_[index].baseline.get());
+    const auto node =
+        derive_node(std::move(snapshot), with_windows({.filter = options_.filter}, options_.thresholds));
+    const NodeFacts found =
+        node_facts(*node, judge(*node, {.thresholds = options_.thresholds, .keeps_passes = false}),
+                   outcomes_[index].baseline.get());
     const std::scoped_lock lock(counts_mutex_);
     try {
       counts_.add(static_cast<std::uint32_t>(index), found);
     } catch (const std::bad_alloc&) {
       throw std::runtime_error("out of memory");  // a node that is half counted spoils the comparison
     }
-    has_devices_ = has_devices_ || !snapshot.devices.empty();
+    has_devices_ = has_devices_ || !node->devices.empty();
     return {};
   }
 
@@ -175,7 +179,7 @@ class Gatherer {
 
   bool is_wanted(const history::Period& port) const {
     const auto is_job = [this](const std::string& job) { return job_matches(*options_.job, job); };
-    return options_.filter.allows(port.device) &&
+    return options_.filter.allows(port.device, port.port) &&
            (!options_.job || (port.jobs && std::ranges::any_of(*port.jobs, is_job)));
   }
 
@@ -184,7 +188,10 @@ class Gatherer {
     ++job.histories;
     const std::size_t before = job.rails.size();
     for (const history::Period& port : answer.ports) {
-      if (is_wanted(port)) job.rails.push_back({node, port});
+      const bool is_rail =
+          std::ranges::count(answer.off_fabric_ports, port_name(port.device, port.port)) == 0;
+      if (is_wanted(port) && (is_rail || options_.filter.names(port.device)))
+        job.rails.push_back({node, port});
     }
     if (job.rails.size() > before) job.nodes.push_back(node);
     for (const Problem& problem : answer.problems) {

@@ -18,6 +18,7 @@ struct GatherOptions {
   std::optional<std::string> history_query;  // asks agents for /api/history?QUERY in place of a snapshot
   std::optional<std::string> job;
   double threshold = 0;
+  Thresholds thresholds;  // of the faults
 };
 
 // Reads every input, each by what it turns out to be: a snapshot, a history or a pairwise test.

@@ -5,25 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "derive/counters.hpp"
-#include "derive/ports.hpp"
-
 namespace verbena {
 namespace {
 
 double spare_gbps(double ceiling_gbps, double used_gbps) {
   return std::max(0.0, ceiling_gbps - kUsageMargin * used_gbps);
-}
-
-// A virtual function or an emulated device reports neither speed nor lanes. One that has lanes has a real
-// link.
-Reading<double> pcie_gbps_of(const Device& device) {
-  if (!device.pci) return device.pci.error();
-  const PciLink& link = device.pci->link;
-  if (link.width && !link.speed_gts && !link.speed_gts.failed() && !device.is_virtual_function()) {
-    return Error{Cause::failed, fmt::format("its x{} PCIe link reports no speed", *link.width)};
-  }
-  return pci_link_gbps(link);
 }
 
 // A device with no PCIe link (Soft-RoCE) is bound by its port alone. A link that could not be read may be the
@@ -43,10 +29,28 @@ void set_ceiling(PortHeadroom& port, double target) {
   }
 }
 
-DirectionHeadroom direction_headroom(const Reading<double>& ceiling_gbps, const CounterTrend& bytes) {
-  const auto used_gbps = bytes.per_second.map([](double rate) { return rate * 8 / 1e9; });
-  if (!ceiling_gbps || *ceiling_gbps <= 0) return {used_gbps, ceiling_gbps};
-  return {used_gbps, used_gbps.map([&](double used) { return spare_gbps(*ceiling_gbps, used); })};
+// A VF's traffic uses its parent's cable and slot, but is not in the parent's counters. The other half of a
+// Socket Direct card uses only the cable.
+DirectionHeadroom direction_headroom(const NodeState& node, const PortView& view, const PortHeadroom& port,
+                                     double target, std::string_view counter) {
+  DirectionHeadroom way{.used_gbps = 0.0};
+  for (const PortView& other : node.ports) {
+    if (other.link != view.link || (&other != &view && (other.is_down() || has_vanished(other.device))))
+      continue;
+    const Reading<double> gbps =
+        other.counters.get(counter).per_second.map([](double rate) { return rate * 8 / 1e9; });
+    if (!gbps) {
+      way.used_gbps = &other == &view ? gbps : gbps.error().within(other.name + ", on the same link");
+      break;
+    }
+    *way.used_gbps += *gbps;
+    if (&other == &view || other.owner.parent == &view.owner) way.own_gbps += *gbps;
+  }
+  const Reading<double>& ceiling = port.ceiling_gbps;
+  way.headroom_gbps = !ceiling || *ceiling <= 0 ? ceiling : way.used_gbps.map([&](double used) {
+    return std::min(spare_gbps(*ceiling, way.own_gbps), spare_gbps(target * *port.link_gbps, used));
+  });
+  return way;
 }
 
 void subtract_siblings(PortHeadroom& port, const std::vector<PortHeadroom*>& card, double target,
@@ -61,9 +65,9 @@ void subtract_siblings(PortHeadroom& port, const std::vector<PortHeadroom*>& car
       way.headroom_gbps = used_gbps.error().within("another port on its PCIe link");
       return;
     }
-    siblings_gbps += *used_gbps;
+    siblings_gbps += (sibling->*direction).own_gbps;
   }
-  const double left_gbps = spare_gbps(target * *port.pcie_gbps, *way.used_gbps + siblings_gbps);
+  const double left_gbps = spare_gbps(target * *port.pcie_gbps, way.own_gbps + siblings_gbps);
   way.siblings_gbps = siblings_gbps;
   way.siblings_bind = left_gbps < *way.headroom_gbps;
   if (way.siblings_bind) way.headroom_gbps = left_gbps;
@@ -78,15 +82,21 @@ struct CardTraffic {
 Reading<double> combined_one_way(const std::vector<const RdmaHeadroom*>& devices, double target,
                                  DirectionHeadroom PortHeadroom::* direction) {
   std::map<std::string, CardTraffic> cards;
+  std::map<std::string, double> cables_left;
   for (const RdmaHeadroom* device : devices) {
-    if (device->virtual_function) continue;
     if (device->ports.empty()) return Error{Cause::failed, device->device + " shows no ports"};
     for (const PortHeadroom& port : device->ports) {
       const DirectionHeadroom& way = port.*direction;
       if (!way.headroom_gbps) return way.headroom_gbps;
       CardTraffic& card = cards[device->card];
-      card.headroom_gbps += *way.headroom_gbps;
-      if (way.used_gbps) card.used_gbps += *way.used_gbps;  // unknown only on a port that is down
+      if (*way.headroom_gbps > 0) {
+        double& left =
+            cables_left.try_emplace(port.cable, spare_gbps(target * *port.link_gbps, *way.used_gbps))
+                .first->second;
+        card.headroom_gbps += std::min(left, *way.headroom_gbps);
+        left -= std::min(left, *way.headroom_gbps);
+      }
+      card.used_gbps += way.own_gbps;
       if (port.pcie_gbps) card.pcie_gbps = *port.pcie_gbps;
     }
   }
@@ -101,20 +111,21 @@ Reading<double> combined_one_way(const std::vector<const RdmaHeadroom*>& devices
 
 }  // namespace
 
-PortHeadroom port_headroom(const Device& device, const Port& port, double target) {
-  PortHeadroom result{.port = port.number, .state = port.state, .link_gbps = capacity_gbps(port)};
-  result.pcie_gbps = pcie_gbps_of(device);
+PortHeadroom port_headroom(const NodeState& node, const PortView& view, double target) {
+  PortHeadroom result{.port = view.port.number,
+                      .cable = view.link->name,
+                      .state = view.state,
+                      .link_gbps = view.capacity_gbps,
+                      .pcie_gbps = view.owner.pci.gbps};
   set_ceiling(result, target);
-  const PortCounters counters(port);
-  result.transmit = direction_headroom(result.ceiling_gbps, counters.get("transmit_bytes"));
-  result.receive = direction_headroom(result.ceiling_gbps, counters.get("receive_bytes"));
+  result.transmit = direction_headroom(node, view, result, target, "transmit_bytes");
+  result.receive = direction_headroom(node, view, result, target, "receive_bytes");
   return result;
 }
 
 void share_pcie_links(std::vector<RdmaHeadroom>& devices, double target) {
   std::map<std::string, std::vector<PortHeadroom*>> cards;
   for (RdmaHeadroom& device : devices) {
-    if (device.virtual_function) continue;
     for (PortHeadroom& port : device.ports) cards[device.card].push_back(&port);
   }
   for (const auto& [name, card] : cards) {

@@ -70,14 +70,18 @@ Reading<unsigned> numa_node_of(const Device& device) {
   return node.map([](int id) { return static_cast<unsigned>(id); });
 }
 
-RdmaHeadroom device_headroom(const Snapshot& snapshot, const Device& device,
+bool is_lent(const PortView& view) {
+  return view.role == Role::fabric && (view.owner.parent == nullptr || view.link->role != Role::fabric);
+}
+
+RdmaHeadroom device_headroom(const NodeState& node, const DeviceView& owner,
                              const HeadroomSettings& settings) {
-  RdmaHeadroom result{
-      .device = device.name, .card = device.name, .virtual_function = device.is_virtual_function()};
-  if (device.pci) result.card = device.pci->link.address.substr(0, device.pci->link.address.rfind('.'));
-  result.numa_node = numa_node_of(device);
-  for (const Port& port : device.ports)
-    result.ports.push_back(port_headroom(device, port, settings.rdma_target));
+  const Snapshot& snapshot = node.snapshot;
+  const Device& device = owner.device;
+  RdmaHeadroom result{.device = device.name, .numa_node = numa_node_of(device), .card = owner.card};
+  for (const PortView& view : owner.ports) {
+    if (is_lent(view)) result.ports.push_back(port_headroom(node, view, settings.rdma_target));
+  }
   const std::vector<Bound> of_cgroups = cgroup_bounds(snapshot, device, borrower_cgroup(snapshot, settings));
   const auto objects = [&](ResourceKind kind, std::uint64_t DeviceLimits::* most) {
     ObjectHeadroom headroom{{device_bound(snapshot, device, kind, most)}};
@@ -131,10 +135,12 @@ Reading<std::string> borrower_cgroup(const Snapshot& snapshot, const HeadroomSet
   return own;
 }
 
-std::vector<RdmaHeadroom> rdma_headroom(const Snapshot& snapshot, const HeadroomSettings& settings) {
+std::vector<RdmaHeadroom> rdma_headroom(const NodeState& node, const HeadroomSettings& settings) {
   std::vector<RdmaHeadroom> devices;
-  for (const Device& device : snapshot.devices)
-    devices.push_back(device_headroom(snapshot, device, settings));
+  for (const DeviceView& view : node.devices) {
+    if (view.ports.empty() ? view.is_needed() : std::ranges::any_of(view.ports, is_lent))
+      devices.push_back(device_headroom(node, view, settings));
+  }
   share_pcie_links(devices, settings.rdma_target);
   std::ranges::stable_sort(
       devices, {}, [](const RdmaHeadroom& one) { return one.numa_node.optional().value_or(UINT_MAX); });

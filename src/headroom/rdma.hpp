@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "derive/node_state.hpp"
 #include "headroom/settings.hpp"
-#include "model/snapshot.hpp"
 
 namespace verbena {
 
 struct DirectionHeadroom {
-  Reading<double> used_gbps;
+  Reading<double> used_gbps;  // of its cable, by the port and all that share it
+  double own_gbps = 0;        // the part of that which crosses its own PCIe link
   Reading<double> headroom_gbps;
   std::optional<double> siblings_gbps;  // what the other ports on its PCIe link use, if it has such
   bool siblings_bind = false;           // they leave less of that link than the port has left
@@ -20,6 +21,7 @@ struct DirectionHeadroom {
 
 struct PortHeadroom {
   unsigned port = 1;
+  std::string cable;  // the same for the ports that share one
   Reading<PortState> state;
   Reading<double> link_gbps;
   Reading<double> pcie_gbps;
@@ -58,21 +60,20 @@ struct RdmaHeadroom {
   std::string device;
   Reading<unsigned> numa_node;  // failed() if it may have one; else unknown means that it has none
   std::string card;             // the same for the functions that share a PCIe link
-  bool virtual_function = false;
   std::vector<PortHeadroom> ports;
   std::array<ObjectHeadroom, kLendables.size()> objects;
 
   const ObjectHeadroom& of(Lendable kind) const { return objects.at(static_cast<std::size_t>(kind)); }
 };
 
-// Ordered by NUMA node, those with none last.
-std::vector<RdmaHeadroom> rdma_headroom(const Snapshot& snapshot, const HeadroomSettings& settings);
+// Only the fabric is lent, and a VF only where its parent is not. Ordered by NUMA node, those with none last.
+std::vector<RdmaHeadroom> rdma_headroom(const NodeState& node, const HeadroomSettings& settings);
 
 // The cgroup whose limits would bind a borrower.
 Reading<std::string> borrower_cgroup(const Snapshot& snapshot, const HeadroomSettings& settings);
 
 // What the devices can lend together in both directions at once. Ports of one card share its PCIe link, and a
-// virtual function adds nothing to its parent's link. Unknown if any port's figure is, or with no device.
+// cable counts once. Unknown if any port's figure is, or with no device.
 Reading<double> combined_gbps(const std::vector<const RdmaHeadroom*>& devices, double target);
 
 }  // namespace verbena

@@ -20,18 +20,21 @@ void add_device_problems(const RdmaHeadroom& device, std::vector<Problem>& probl
   }
 }
 
-HeadroomReport rdma_report(const Snapshot& snapshot, const HeadroomSettings& settings) {
-  HeadroomReport report{.rdma = rdma_headroom(snapshot, settings),
+HeadroomReport rdma_report(const NodeState& node, const HeadroomSettings& settings) {
+  const Snapshot& snapshot = node.snapshot;
+  HeadroomReport report{.rdma = rdma_headroom(node, settings),
                         .rdma_complete = snapshot.discovery_problems.empty(),
                         .rdma_target = settings.rdma_target,
                         .cgroup = borrower_cgroup(snapshot, settings),
                         .problems = snapshot.discovery_problems};
-  for (const Device& device : snapshot.devices) {
-    if (device.failure) report.problems.push_back({device.name, device.failure->text()});
-  }
+  std::vector<const RdmaHeadroom*> all;
   for (const RdmaHeadroom& device : report.rdma) {
-    if (!snapshot.find_device(device.device)->failure) add_device_problems(device, report.problems);
+    all.push_back(&device);
+    const std::optional<Error>& failure = snapshot.find_device(device.device)->failure;
+    failure ? report.problems.push_back({device.device, failure->text()})
+            : add_device_problems(device, report.problems);
   }
+  if (report.rdma_complete) report.gbps = combined_gbps(all, report.rdma_target);
   return report;
 }
 
@@ -65,8 +68,9 @@ std::string_view to_string(UsageSource source) {
   return EnumNames<UsageSource, 3>{{"measured", "requests", "file"}}.name(source);
 }
 
-HeadroomReport headroom_report(const Snapshot& snapshot, const HeadroomSettings& settings) {
-  HeadroomReport report = rdma_report(snapshot, settings);
+HeadroomReport headroom_report(const NodeState& node, const HeadroomSettings& settings) {
+  const Snapshot& snapshot = node.snapshot;
+  HeadroomReport report = rdma_report(node, settings);
   if (!snapshot.placement) {
     report.cpu = Error{Cause::not_read, "this source does not show NUMA nodes or cgroups"};
   } else if (auto machine = live_machine(*snapshot.placement, settings)) {
@@ -81,9 +85,9 @@ HeadroomReport headroom_report(const Snapshot& snapshot, const HeadroomSettings&
   return report;
 }
 
-Result<HeadroomReport> what_if_report(Machine machine, const Snapshot& snapshot,
+Result<HeadroomReport> what_if_report(Machine machine, const NodeState& node,
                                       const HeadroomSettings& settings) {
-  HeadroomReport report = rdma_report(snapshot, settings);
+  HeadroomReport report = rdma_report(node, settings);
   report.source = UsageSource::file;
   report.cpu = cpu_headroom(std::move(machine), settings.model);
   if (!report.cpu) return invalid(report.cpu.error().message);

@@ -22,16 +22,17 @@ struct HeadroomReport {
   std::optional<Error> hidden_cgroups;  // why workloads may be missing from the CPU figures
   std::vector<RdmaHeadroom> rdma;
   bool rdma_complete = true;  // no device can be missing
+  Reading<double> gbps;       // of all devices together: see combined_gbps
   double rdma_target = 0;
   Reading<std::string> cgroup;  // whose rdma limits were applied
   std::vector<Problem> problems;
 };
 
-HeadroomReport headroom_report(const Snapshot& snapshot, const HeadroomSettings& settings);
+HeadroomReport headroom_report(const NodeState& node, const HeadroomSettings& settings);
 
-// The CPUs are those of `machine`, from a placement file, and the devices those of `snapshot`, which may be
+// The CPUs are those of `machine`, from a placement file, and the devices those of `node`, which may be
 // empty. Fails if the machine's figures are impossible.
-Result<HeadroomReport> what_if_report(Machine machine, const Snapshot& snapshot,
+Result<HeadroomReport> what_if_report(Machine machine, const NodeState& node,
                                       const HeadroomSettings& settings);
 
 }  // namespace verbena

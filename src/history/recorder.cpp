@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "derive/counters.hpp"
-#include "derive/ports.hpp"
 #include "history/figures.hpp"
 
 namespace verbena::history {
@@ -19,10 +17,12 @@ std::optional<Duration> Recorder::clock_step(const Snapshot& next) const {
   return period_start_ && std::chrono::abs(step) >= kLeastStep ? std::optional(step) : std::nullopt;
 }
 
-void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
+void Recorder::observe(const NodeState& node, const JobsByDevice& jobs) {
+  const Snapshot& snapshot = node.snapshot;
   now_ = snapshot.time;
   monotonic_now_ = snapshot.monotonic;
-  for (const Device& device : snapshot.devices) {
+  for (const DeviceView& owner : node.devices) {
+    const Device& device = owner.device;
     if (!devices_.contains(device.key)) {
       // Its key may be no more than its name, if it went before it was read.
       if (device.in_kernel && device.failure && device.failure->cause == Cause::gone) continue;
@@ -32,9 +32,9 @@ void Recorder::observe(const Snapshot& snapshot, const JobsByDevice& jobs) {
     const auto found = jobs.find(device.name);
     const Jobs present = found == jobs.end() ? Jobs() : found->second;
     if (present) track.jobs = present;
-    for (const Port& port : device.ports) {
-      track_figures(device, port, present, track.ports[port.number]);
-      track_changes(device, port, track.ports[port.number]);
+    for (const PortView& view : owner.ports) {
+      track_figures(view, present, track.ports[view.port.number]);
+      track_changes(view, track.ports[view.port.number]);
     }
   }
   arrivals_.observe(snapshot);
@@ -66,52 +66,50 @@ Recorder::DeviceTrack& Recorder::track_device(const Device& device) {
   return track;
 }
 
-void Recorder::track_changes(const Device& device, const Port& port, PortTrack& track) {
-  if (port.state) {
-    if (const auto before = std::exchange(track.state, *port.state); before && before != track.state) {
-      note({now_, "port", device.name, port.number, "state", std::string(to_string(*port.state)),
+void Recorder::track_changes(const PortView& view, PortTrack& track) {
+  if (view.state) {
+    if (const auto before = std::exchange(track.state, *view.state); before && before != track.state) {
+      note({now_, "port", view.device.name, view.port.number, "state", std::string(to_string(*view.state)),
             fmt::format("was {}", to_string(*before))});
     }
   }
   // A port without a link reports a made-up rate.
-  const Reading<double> rate = capacity_gbps(port);
-  if (!rate || !port.state.is(PortState::active)) return;
+  const Reading<double>& rate = view.capacity_gbps;
+  if (!rate || !view.is_active()) return;
   if (const auto before = std::exchange(track.rate_gbps, *rate); before && before != track.rate_gbps) {
-    note({now_, "port", device.name, port.number, "rate", *rate < *before ? "fell" : "rose",
+    note({now_, "port", view.device.name, view.port.number, "rate", *rate < *before ? "fell" : "rose",
           fmt::format("from {:g} to {:g} Gb/s", *before, *rate)});
   }
 }
 
 // A drop that a sample saw is an event of the state already, and may be counted one sample later.
-void Recorder::track_drops(const Device& device, const Port& port, const PortCounters& counters,
-                           const PortTrack& track) {
-  const Reading<std::uint64_t> drops = counters.get("link_downed").change;
-  const std::uint64_t seen = track.state == PortState::active && port.state.is(PortState::active) ? 0 : 1;
+void Recorder::track_drops(const PortView& view, const PortTrack& track) {
+  const Reading<std::uint64_t> drops = view.counters.get("link_downed").change;
+  const std::uint64_t seen = track.state == PortState::active && view.is_active() ? 0 : 1;
   if (!drops || *drops <= seen) return;
-  note({now_, "port", device.name, port.number, "drops", std::to_string(*drops - seen),
+  note({now_, "port", view.device.name, view.port.number, "drops", std::to_string(*drops - seen),
         "the link went down and came back between two samples"});
 }
 
-void Recorder::track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track) {
-  Period part{.device = device.name, .port = port.number, .jobs = jobs};
-  if (!device.failure) {
-    part.state = port.state.optional();
-    part.rate_gbps = capacity_gbps(port).optional();
+void Recorder::track_figures(const PortView& view, const Jobs& jobs, PortTrack& track) {
+  Period part{.device = view.device.name, .port = view.port.number, .jobs = jobs};
+  if (!view.device.failure) {
+    part.state = view.state.optional();
+    part.rate_gbps = view.capacity_gbps.optional();
   }
   // A slow device shows the same sample in several snapshots.
-  if (std::exchange(track.sampled, port.counters.time) != port.counters.time && port.earlier) {
-    part.length = port.counters.time - port.earlier->time;
-    const PortCounters counters(port);
-    part.levels = read_levels(counters);
+  if (std::exchange(track.sampled, view.port.counters.time) != view.port.counters.time && view.port.earlier) {
+    part.length = view.port.counters.time - view.port.earlier->time;
+    part.levels = read_levels(view.counters);
     const auto limit = [&](Figure figure, RateLimit& to) {
       auto& level = part.levels[figure];
       // A port without a link reports a made-up rate.
-      const auto capacity = port.state.is(PortState::active) ? part.rate_gbps : track.rate_gbps;
+      const auto capacity = view.is_active() ? part.rate_gbps : track.rate_gbps;
       if (level) level->mean = level->peak = to.apply(level->mean, part.length, capacity);
     };
     limit(Figure::transmit, track.transmit);
     limit(Figure::receive, track.receive);
-    track_drops(device, port, counters, track);
+    track_drops(view, track);
   }
   track.period.add(part);
 }

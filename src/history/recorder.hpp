@@ -4,11 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "derive/counters.hpp"
+#include "derive/node_state.hpp"
 #include "history/arrivals.hpp"
 #include "history/merge.hpp"
 #include "history/rate_limit.hpp"
-#include "model/snapshot.hpp"
 
 namespace verbena::history {
 
@@ -20,7 +19,7 @@ class Recorder {
  public:
   // How far the wall clock has jumped since the last snapshot, if it has.
   std::optional<Duration> clock_step(const Snapshot& next) const;
-  void observe(const Snapshot& snapshot, const JobsByDevice& jobs);
+  void observe(const NodeState& node, const JobsByDevice& jobs);
   // Adds an event from elsewhere, with the jobs that are on its device.
   void note(Event event);
   // Ends each port's period at the latest snapshot.
@@ -46,11 +45,10 @@ class Recorder {
 
   void follow_new_key(const Snapshot& snapshot, const Device& device);
   DeviceTrack& track_device(const Device& device);
-  void track_changes(const Device& device, const Port& port, PortTrack& track);
+  void track_changes(const PortView& view, PortTrack& track);
   // Before track_changes, since it needs the state at the sample before.
-  void track_drops(const Device& device, const Port& port, const PortCounters& counters,
-                   const PortTrack& track);
-  void track_figures(const Device& device, const Port& port, const Jobs& jobs, PortTrack& track);
+  void track_drops(const PortView& view, const PortTrack& track);
+  void track_figures(const PortView& view, const Jobs& jobs, PortTrack& track);
   void track_departures(const Snapshot& snapshot);
   void track_jobs();
 

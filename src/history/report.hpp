@@ -18,6 +18,7 @@ struct Report {
   std::vector<Period> ports;    // each port's whole range as one period
   std::vector<Period> periods;  // if the query has a step
   std::vector<Problem> problems;
+  std::vector<std::string> off_fabric_ports;  // as of now; only the agent knows them
 };
 
 // Folds records, oldest first, into a report. Its memory does not grow with the length of the range.

@@ -7,13 +7,6 @@
 
 namespace verbena {
 
-std::string_view to_string(AlarmRule rule) {
-  return EnumNames<AlarmRule, kAlarmRuleCount>{{"link_down", "link_flapping", "rate_degraded", "device_gone",
-                                                "source_stuck", "error_rate", "pause_storm", "resource_limit",
-                                                "resource_leak"}}
-      .name(rule);
-}
-
 std::string_view to_string(AlarmSeverity severity) {
   return EnumNames<AlarmSeverity, 2>{{"warning", "critical"}}.name(severity);
 }
@@ -23,7 +16,7 @@ std::string_view to_string(AlarmChange change) {
 }
 
 std::string Alarm::id() const {
-  return fmt::format("{}|{}|{}|{}", to_string(rule), device_key, port ? std::to_string(*port) : "", detail);
+  return fmt::format("{}|{}|{}|{}", rule, device_key, port ? std::to_string(*port) : "", detail);
 }
 
 std::string Alarm::subject() const {

@@ -10,25 +10,11 @@
 
 namespace verbena {
 
-enum class AlarmRule : std::uint8_t {
-  link_down,
-  link_flapping,
-  rate_degraded,
-  device_gone,
-  source_stuck,
-  error_rate,
-  pause_storm,
-  resource_limit,
-  resource_leak,
-};
-inline constexpr std::size_t kAlarmRuleCount = 9;
-
 enum class AlarmSeverity : std::uint8_t { warning, critical };
 
 // `repeated` is a reminder that an alarm still fires, and no change.
 enum class AlarmChange : std::uint8_t { fired, repeated, resolved };
 
-std::string_view to_string(AlarmRule rule);
 std::string_view to_string(AlarmSeverity severity);
 std::string_view to_string(AlarmChange change);
 
@@ -42,7 +28,7 @@ struct AlarmOwner {
 };
 
 struct Alarm {
-  AlarmRule rule = AlarmRule::link_down;
+  std::string rule;  // "link_down"
   AlarmSeverity severity = AlarmSeverity::warning;
   std::string device;      // the latest name; empty for a source that covers the node
   std::string device_key;  // Device::key, which outlives a rename

@@ -36,8 +36,6 @@ struct CallerProcess {
   Reading<bool> exempt_from_memlock;     // by CAP_IPC_LOCK in the first user namespace
   Reading<std::vector<CgroupCap>> cgroup_caps;
   std::vector<JobSetting> settings;
-
-  const JobSetting* find_setting(std::string_view name) const;
 };
 
 // A daemon whose children are jobs, and so inherit its limits.
@@ -99,9 +97,10 @@ struct GpuSetup {
   std::vector<SwitchPort> switch_ports;
   std::string peer_memory_module;  // that is loaded, if any
   Reading<bool> open_nvidia_driver;
+  bool on_grace = false;  // the GPUs hang off NVIDIA's own CPU
 };
 
-// What `check` needs besides the devices: the node as the calling process sees it.
+// The node as the calling process sees it.
 struct Caller {
   Reading<CallerProcess> process;
   Reading<std::vector<Launcher>> launchers;

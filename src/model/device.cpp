@@ -34,7 +34,7 @@ std::string Gid::address() const {
 }
 
 bool Gid::is_ipv4() const { return gid.starts_with("0000:0000:0000:0000:0000:ffff:"); }
-bool Gid::is_link_local() const { return IpAddress{address()}.is_link_local(); }
+bool Gid::is_link_local() const { return gid.starts_with("fe80:"); }
 
 const Port* Device::find_port(unsigned number) const {
   const auto found = std::ranges::find(ports, number, &Port::number);
@@ -44,6 +44,11 @@ const Port* Device::find_port(unsigned number) const {
 const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::string_view name) {
   const auto found = std::ranges::find(attributes, name, &Attribute::name);
   return found == attributes.end() ? nullptr : &*found;
+}
+
+Reading<std::string> attribute_value(const std::vector<Attribute>& attributes, std::string_view name) {
+  const Attribute* attribute = find_attribute(attributes, name);
+  return attribute != nullptr ? attribute->value : Reading<std::string>();
 }
 
 std::string port_name(const std::string& device, unsigned port) {

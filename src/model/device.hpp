@@ -62,7 +62,7 @@ struct Gid {
   // The IP address that it stands for on RoCE: "198.51.100.1", "fe80::1".
   std::string address() const;
   bool is_ipv4() const;
-  bool is_link_local() const;
+  bool is_link_local() const;  // fe80::/64, which every port has with no set-up
 };
 
 struct Pkey {
@@ -87,6 +87,7 @@ struct Netdev {
   Reading<double> speed_gbps;
   Reading<unsigned> vlan_id;
   Reading<std::vector<IpAddress>> addresses;
+  Reading<std::string> physical_port;  // the card's own name for it: p0
 };
 
 struct BondMember {
@@ -122,6 +123,7 @@ struct Port {
   Reading<unsigned> active_mtu;  // bytes
   Reading<unsigned> max_mtu;
   Reading<std::vector<Gid>> gids;
+  bool lacks_gid_table = false;  // an Ethernet port that cannot do RoCE
   Reading<std::vector<Pkey>> pkeys;
   Reading<Netdev> netdev;
   std::vector<Netdev> vlans;  // on the netdev or its bond
@@ -144,7 +146,7 @@ struct PciFunction {
   Reading<std::string> vendor_id;
   Reading<std::string> device_id;
   Reading<int> numa_node;                        // unsupported where the kernel says -1
-  std::optional<std::string> physical_function;  // the PCI address of a VF's parent
+  std::optional<std::string> physical_function;  // the PCI address of a VF's or subfunction's parent
 };
 
 // What verbs reports. Each is an upper bound: creation can fail below it.
@@ -186,6 +188,8 @@ struct Device {
 };
 
 const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::string_view name);
+// Not read, where there is none.
+Reading<std::string> attribute_value(const std::vector<Attribute>& attributes, std::string_view name);
 // "mlx5_0/1"
 std::string port_name(const std::string& device, unsigned port);
 std::string port_name(const Device& device, const Port& port);

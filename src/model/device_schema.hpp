@@ -75,6 +75,7 @@ struct Schema<Netdev> {
     field("speed_gbps", x.speed_gbps);
     field("vlan_id", x.vlan_id);
     field("addresses", x.addresses);
+    field("physical_port", x.physical_port);
   }
 };
 
@@ -115,6 +116,7 @@ struct Schema<Port> {
     field("active_mtu", x.active_mtu);
     field("max_mtu", x.max_mtu);
     field("gids", x.gids);
+    field("lacks_gid_table", x.lacks_gid_table);
     field("pkeys", x.pkeys);
     field("netdev", x.netdev);
     field("vlans", x.vlans);

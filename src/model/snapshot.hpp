@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "model/device.hpp"
+#include "model/seen_device.hpp"
 
 namespace verbena {
 
 struct ResourceSet;  // model/resource_set.hpp
 struct RdsState;     // model/rds.hpp
 struct Caller;       // model/caller.hpp
+struct PciBus;       // model/pci_bus.hpp
 struct Placement;    // model/placement.hpp
 
 struct Host {
@@ -28,7 +30,9 @@ struct Host {
   Reading<std::string> rdma_core;
   Reading<std::string> linux_firmware;
   Reading<std::string> boot_id;
-  Reading<Duration> uptime;  // at the snapshot's time
+  Reading<Duration> uptime;                                 // at the snapshot's time
+  Reading<std::vector<std::string>> default_route_netdevs;  // its netdev, and those below that
+  bool lists_netdevs = false;  // so a netdev that cannot be found is in another namespace
 };
 
 // Where the readings first came from. Saving and loading keeps it.
@@ -63,12 +67,14 @@ struct Snapshot {
   // Why `devices` may be short. While this is set, an absent device is unknown, not gone.
   std::vector<Problem> discovery_problems;
   std::vector<SourceStatus> sources;
+  std::vector<SeenDevice> seen;  // the agent's record of this boot, where it could be had
 
   // Sections that are read on their own schedule and shared between snapshots. Null when not read.
   std::shared_ptr<const ResourceSet> resources;
   std::shared_ptr<const RdsState> rds;
   std::shared_ptr<const Caller> caller;
   std::shared_ptr<const Placement> placement;
+  std::shared_ptr<const PciBus> pci;
 
   const Device* find_device(std::string_view name) const;
   // The running kernel is the one described, so it can be asked more.
@@ -77,10 +83,15 @@ struct Snapshot {
 
 // --device and --exclude.
 struct DeviceFilter {
-  std::vector<std::string> include;  // globs; empty means all
+  std::vector<std::string> include;  // globs of a device, or of one of its ports: "mlx5_4/1"; empty means all
   std::vector<std::string> exclude;
 
+  // The device, or some port of it.
   bool allows(const std::string& name) const;
+  bool allows(const std::string& name, unsigned port) const;
+  // --device asks for it by its whole name.
+  bool names(const std::string& name) const;
+  void narrow(std::vector<Device>& devices) const;
   bool operator==(const DeviceFilter&) const = default;
 };
 

@@ -26,6 +26,8 @@ struct Schema<Host> {
     field("linux_firmware", x.linux_firmware);
     field("boot_id", x.boot_id);
     field("uptime", x.uptime);
+    field("default_route_netdevs", x.default_route_netdevs);
+    field("lists_netdevs", x.lists_netdevs);
   }
 };
 
@@ -38,6 +40,37 @@ struct Schema<SourceStatus> {
     field("failures", x.failures);
     field("stuck", x.stuck);
     field("error", x.error);
+  }
+};
+
+template <>
+struct Schema<Rise> {
+  static void fields(auto& x, auto& field) {
+    field("time", x.time);
+    field("amount", x.amount);
+  }
+};
+
+template <>
+struct Schema<SeenPort> {
+  static void fields(auto& x, auto& field) {
+    field("port", x.number);
+    field("best_rate_gbps", x.best_rate_gbps);
+    field("falls", x.falls);
+    field("rises", x.rises);
+  }
+};
+
+template <>
+struct Schema<SeenDevice> {
+  static void fields(auto& x, auto& field) {
+    field("key", x.key);
+    field("name", x.name);
+    field("in_kernel", x.in_kernel);
+    field("virtual_function", x.is_virtual_function);
+    field("on_fabric", x.on_fabric);
+    field("boot_id", x.boot_id);
+    field("ports", x.ports);
   }
 };
 

@@ -1,7 +1,6 @@
 #include "collect/collector.hpp"
-#include "derive/counters.hpp"
-#include "derive/ports.hpp"
-#include "derive/resources/accounting.hpp"
+#include "derive/tracker.hpp"
+#include "faults/judge.hpp"
 #include "verbena/node.hpp"
 
 namespace verbena::node {
@@ -12,10 +11,12 @@ std::optional<std::string> name_of(const Reading<Enum>& reading) {
   return reading.map([](Enum value) { return std::string(to_string(value)); }).optional();
 }
 
-Port public_port(const verbena::Port& port) {
+Port public_port(const PortView& view) {
+  const verbena::Port& port = view.port;
   Port result{port.number, name_of(port.state), name_of(port.link_layer), port.rate_gbps.optional()};
   if (port.netdev) result.netdev = port.netdev->name;
-  const PortCounters counters(port);
+  result.role = to_string(view.role);
+  const PortCounters& counters = view.counters;
   for (const CommonTrend& part : counters.all()) {
     const std::string name(part.counter->name);
     const CounterTrend trend = counters.get(name);
@@ -37,11 +38,12 @@ Owner public_owner(const OwnerTotal& total) {
   return result;
 }
 
-Device public_device(const verbena::Device& device, const DeviceAccount* held) {
+Device public_device(const DeviceView& view, const DeviceAccount* held) {
+  const verbena::Device& device = view.device;
   Device result{device.name, device.driver.optional(), device.firmware.optional()};
   if (device.pci && !device.pci->link.address.empty()) result.pci_address = device.pci->link.address;
   if (device.pci) result.numa_node = device.pci->numa_node.optional();
-  for (const verbena::Port& port : device.ports) result.ports.push_back(public_port(port));
+  for (const PortView& port : view.ports) result.ports.push_back(public_port(port));
   if (held == nullptr) return result;
   for (const ResourceKind kind : kResourceKinds) {
     if (held->counts[kind]) result.counts.emplace(to_string(kind), *held->counts[kind]);
@@ -58,15 +60,16 @@ Report read(const Options& options) {
   if (const auto top = source.root.list("/"); !top) return {.problems = {{options.root, top.error().text()}}};
   const Parts parts =
       Parts::devices | Parts::resource_counts | (options.owners ? Parts::owners : Parts::none);
-  const Snapshot snapshot = collect_once(source, parts, options.window);
-  const Accounts accounts = account(snapshot);
+  const auto node = derive_node(collect_once(source, parts, options.window), {.filter = source.filter});
   Report report;
-  for (const verbena::Device& device : snapshot.devices)
-    report.devices.push_back(public_device(device, accounts.find_device(device.name)));
-  for (const auto& problems : {find_problems(snapshot), accounts.problems}) {
-    for (const verbena::Problem& problem : problems)
-      report.problems.push_back({problem.subject, problem.message});
-  }
+  for (const DeviceView& view : node->devices)
+    report.devices.push_back(public_device(view, node->accounts.find_device(view.device.name)));
+  Verdict verdict = judge(*node, {.keeps_passes = false});
+  // An empty list of devices says as much.
+  if (node->devices.empty())
+    std::erase_if(verdict.findings, [](const Finding& finding) { return finding.subject == "node"; });
+  for (const verbena::Problem& problem : problems_of(*node, verdict))
+    report.problems.push_back({problem.subject, problem.message});
   return report;
 }
 

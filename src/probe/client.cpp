@@ -80,6 +80,13 @@ Result<ServerFacts> describe(const Target& target) {
                      proposal.rail, std::move(server.answering_rail)};
 }
 
+Result<std::vector<std::string>> ask_off_fabric_ports(const Target& target) {
+  VERBENA_ASSIGN(Connection connection, connect_by_tcp(target));
+  VERBENA_ASSIGN(PortNames ports, call<PortNames>(connection, Service::off_fabric, Nothing()));
+  hang_up(connection);
+  return std::move(ports.names);
+}
+
 bool host_has_rdma_device() {
   const auto devices = list_folder("/sys/class/infiniband");
   return devices && !devices->empty();

@@ -83,6 +83,8 @@ struct ServerFacts {
 
 // Uses TCP alone, so it answers when RDMA is broken.
 Result<ServerFacts> describe(const Target& target);
+// The server's management and internal ports, by name.
+Result<std::vector<std::string>> ask_off_fabric_ports(const Target& target);
 
 // Whether the kernel has an RDMA device, usable or not.
 bool host_has_rdma_device();

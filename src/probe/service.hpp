@@ -21,8 +21,8 @@ using transfer::Connection;
 
 inline constexpr std::uint8_t kServiceVersion = 1;
 
-enum class Service : std::uint8_t { describe, bandwidth, latency, relay, store };
-constexpr Service last_value(Service) { return Service::store; }
+enum class Service : std::uint8_t { describe, bandwidth, latency, relay, store, off_fabric };
+constexpr Service last_value(Service) { return Service::off_fabric; }
 constexpr Test last_value(Test) { return Test::latency; }
 
 struct Call {
@@ -49,6 +49,11 @@ struct Description {
   std::optional<transfer::Rail> answering_rail;
 };
 void fields(auto& archive, Description& r) { archive(r.host_name, r.version, r.rails, r.answering_rail); }
+
+struct PortNames {
+  std::vector<std::string> names;
+};
+void fields(auto& archive, PortNames& r) { archive(r.names); }
 
 // How many messages or bytes there were, and the XXH3 of what they left.
 struct Tally {

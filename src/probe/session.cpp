@@ -35,6 +35,7 @@ class Session {
       case Service::bandwidth: return with(call, &Session::take_stream);
       case Service::latency: return with(call, &Session::echo);
       case Service::relay: return with(call, &Session::relay);
+      case Service::off_fabric: return send_reply(connection_, PortNames{options_.off_fabric_ports});
       case Service::store: break;
     }
     return with(call, &Session::store);

@@ -20,6 +20,10 @@ Cell unknown_cell(const Error& reason) {
   return Reading<bool>(reason).failed() ? Cell("?", Tone::warning) : Cell("-", Tone::dim);
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 Table::Table(const std::vector<std::string>& headings) {
   if (headings.empty()) return;
   std::vector<Cell>& row = rows_.emplace_back();

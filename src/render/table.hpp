@@ -51,6 +51,9 @@ Cell cell(const Reading<T>& reading) {
   });
 }
 
+// "1 port", "2 ports"
+std::string counted(std::size_t count, std::string_view noun);
+
 // Aligned columns. Every cell is made printable, so it may hold any text.
 class Table {
  public:

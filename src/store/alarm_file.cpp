@@ -9,15 +9,12 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "model/snapshot_schema.hpp"
 #include "os/files.hpp"
 #include "store/codec.hpp"
 
 namespace verbena {
 
-template <>
-struct Schema<AlarmRule> {
-  static constexpr auto kLast = AlarmRule::resource_leak;
-};
 template <>
 struct Schema<AlarmSeverity> {
   static constexpr auto kLast = AlarmSeverity::critical;
@@ -60,25 +57,6 @@ struct Schema<FiringAlarm> {
     field("alarm", x.alarm);
     field("announced", x.announced);
     field("evidence", x.evidence);
-  }
-};
-
-template <>
-struct Schema<SeenPort> {
-  static void fields(auto& x, auto& field) {
-    field("port", x.number);
-    field("best_rate_gbps", x.best_rate_gbps);
-  }
-};
-
-template <>
-struct Schema<SeenDevice> {
-  static void fields(auto& x, auto& field) {
-    field("key", x.key);
-    field("name", x.name);
-    field("in_kernel", x.in_kernel);
-    field("virtual_function", x.is_virtual_function);
-    field("ports", x.ports);
   }
 };
 
@@ -131,8 +109,12 @@ Result<AlarmState> decode_alarm_state(std::string_view bytes) {
   return state;
 }
 
+Result<AlarmState> read_alarm_state(const std::string& path) {
+  return read_file(path, kAlarmStateLimits.bytes).and_then(decode_alarm_state);
+}
+
 AlarmState load_alarm_state(const std::string& path, const Log& log) {
-  auto state = read_file(path, kAlarmStateLimits.bytes).and_then(decode_alarm_state);
+  auto state = read_alarm_state(path);
   if (state) return std::move(*state);
   if (state.error().errno_value == ENOENT) return {};
   const std::string aside = path + ".damaged";

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "alarms/engine.hpp"
+#include "alarms/watcher.hpp"
 #include "base/worker.hpp"
 
 namespace verbena {
@@ -28,7 +28,8 @@ struct AlarmState {
 
 std::string encode_alarm_state(const AlarmState& state);
 Result<AlarmState> decode_alarm_state(std::string_view bytes);
-// Empty if there is no file. One that cannot be used is set aside as PATH.damaged.
+Result<AlarmState> read_alarm_state(const std::string& path);
+// For the agent. Empty if there is no file. One that cannot be used is set aside as PATH.damaged.
 AlarmState load_alarm_state(const std::string& path, const Log& log);
 
 // Sequence numbers count on from the time in milliseconds, so the file's time of modification can say how far

@@ -109,6 +109,7 @@ struct Schema<GpuSetup> {
     field("switch_ports", x.switch_ports);
     field("peer_memory_module", x.peer_memory_module);
     field("open_nvidia_driver", x.open_nvidia_driver);
+    field("on_grace", x.on_grace);
   }
 };
 

@@ -17,4 +17,7 @@ Result<> decode_caller(const Node& document, Snapshot& snapshot);
 void encode_placement(JsonWriter& json, const Snapshot& snapshot);
 Result<> decode_placement(const Node& document, Snapshot& snapshot);
 
+void encode_pci(JsonWriter& json, const Snapshot& snapshot);
+Result<> decode_pci(const Node& document, Snapshot& snapshot);
+
 }  // namespace verbena

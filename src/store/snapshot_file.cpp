@@ -60,6 +60,7 @@ void snapshot_fields(auto& snapshot, auto& field) {
   field("devices", snapshot.devices);
   field("discovery_problems", snapshot.discovery_problems);
   field("sources", snapshot.sources);
+  field("seen", snapshot.seen);
 }
 
 Result<> check_snapshot_header(const Node& document) {
@@ -86,7 +87,7 @@ Result<> decode_snapshot_body(const Node& document, Snapshot& snapshot) {
   FieldDecoder field(document);
   snapshot_fields(snapshot, field);
   VERBENA_TRY(field.status);
-  for (const auto section : {decode_resources, decode_rds, decode_caller, decode_placement}) {
+  for (const auto section : {decode_resources, decode_rds, decode_caller, decode_placement, decode_pci}) {
     VERBENA_TRY(section(document, snapshot));
   }
   return {};
@@ -100,7 +101,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
   json.field("written_by", program_version());
   const FieldEncoder field{json};
   snapshot_fields(snapshot, field);
-  for (const auto section : {encode_resources, encode_rds, encode_caller, encode_placement}) {
+  for (const auto section : {encode_resources, encode_rds, encode_caller, encode_placement, encode_pci}) {
     section(json, snapshot);
   }
   return json.finish();

@@ -42,6 +42,21 @@ class Steps {
   unsigned count_ = 0;
 };
 
+Rail rail_of(const PortView& view) {
+  Rail rail{.device = view.device.name,
+            .port = view.port.number,
+            .is_iwarp = view.kind.is(FabricKind::iw),
+            .has_queue_pairs = !view.port.link_layer.is(LinkLayer::unspecified)};
+  if (view.gid != nullptr) rail.gid_index = view.gid->index;
+  for (const Netdev* netdev : netdevs_of(view.port)) {
+    if (!netdev->addresses || netdev->up.is(false)) continue;
+    for (const IpAddress& ip : *netdev->addresses) {
+      if (!ip.is_link_local()) rail.addresses.push_back({netdev->name, ip});
+    }
+  }
+  return rail;
+}
+
 class TrialRunner {
  public:
   TrialRunner(const TrialPlan& plan, const TrialRequest& request, const CollectOptions& options)
@@ -169,9 +184,19 @@ class TrialRunner {
 
 }  // namespace
 
-Trials run_trials(const Snapshot& snapshot, const CheckSettings& settings, const TrialRequest& request,
+TrialPlan plan_trials(const NodeState& node) {
+  TrialPlan plan;
+  for (const PortView* view : node.in_use) {
+    if (view->owner.withheld || view->elsewhere) continue;
+    plan.rails.push_back(rail_of(*view));
+    if (std::ranges::count(plan.devices, view->device.name) == 0) plan.devices.push_back(view->device.name);
+  }
+  return plan;
+}
+
+Trials run_trials(const NodeState& node, const JudgeOptions& settings, const TrialRequest& request,
                   const CollectOptions& options) {
-  const TrialPlan plan = plan_trials(snapshot, settings);
+  const TrialPlan plan = plan_trials(node);
   TrialRunner runner(plan, request, options);
   if (settings.selects("verbs.open")) runner.open_devices();
   if (!request.traffic_allowed) return runner.trials;

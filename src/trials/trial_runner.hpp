@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "collect/options.hpp"
-#include "faults/checks.hpp"
+#include "faults/judge.hpp"
 #include "model/trials.hpp"
 #include "trials/peer_trials.hpp"
 
@@ -18,9 +18,12 @@ struct TrialRequest {
   std::optional<double> least_soak_gbps;
 };
 
+// What is worth trying: the active rails that this caller can use, and their devices.
+TrialPlan plan_trials(const NodeState& node);
+
 // Makes the trials that the selected checks need: devices side by side, and each step under a deadline. A
 // step that hangs is left behind, and its result says that it timed out.
-Trials run_trials(const Snapshot& snapshot, const CheckSettings& settings, const TrialRequest& request,
+Trials run_trials(const NodeState& node, const JudgeOptions& settings, const TrialRequest& request,
                   const CollectOptions& options);
 
 }  // namespace verbena

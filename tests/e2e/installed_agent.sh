@@ -91,6 +91,7 @@ grep -m 1 ' _stext$' "$kallsyms" /proc/kallsyms --no-filename >"$results/symbols
 history_has() { verbena history --json >"$results/history.json" && grep -q "$1" "$results/history.json"; }
 await history_has unit:train.service
 await cp /var/lib/verbena/alarms.json "$results/alarms.json"
+await setpriv --reuid 65534 --regid 65534 --clear-groups grep -q rxe1 /run/verbena/seen.json
 verbena check --timeout 2m --only port.errors --history 1h --json >"$results/check.json" || true
 
 cp /etc/verbena/verbena.toml /run/verbena.toml

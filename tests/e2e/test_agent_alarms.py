@@ -114,7 +114,7 @@ def test_errors_flaps_and_a_slower_link_alarm(verbena, spawn, root):
     write_tree(root, {port_path("mlx5_0", file): value for file, value in changes.items()})
     agent.process.wait_for_output(r"alarm firing: error_rate mlx5_0/1: .*symbol_errors \+500")
     assert "3 times" in agent.wait_for_alarm("link_flapping", device="mlx5_0")["summary"]
-    assert "200 Gb/s, below the 400" in agent.wait_for_alarm("rate_degraded", device="mlx5_0")["summary"]
+    assert "200 Gb/s; expected 400" in agent.wait_for_alarm("rate_degraded", device="mlx5_0")["summary"]
     agent.process.wait_for_output("alarm resolved: error_rate mlx5_0/1")
     assert not agent.alarms(device="mlx5_1")
 

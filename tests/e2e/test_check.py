@@ -57,16 +57,25 @@ def test_the_recorded_healthy_host_passes(verbena, public_data):
     assert verbena.json("check", "--root", public_data / "sysfs/gpud-h100")["result"] == "pass"
 
 
-def test_the_table_has_a_header_and_failures_last(verbena, broken):
-    lines = verbena("check", "--root", broken, status=1).stdout.splitlines()
-    header = dict(line.split(None, 1) for line in lines[:5])
+def test_the_verbose_table_has_a_header_and_failures_last(verbena, broken):
+    lines = verbena("check", "--root", broken, "--verbose", status=1).stdout.splitlines()
+    header = dict(line.split(None, 1) for line in lines[2:7])
     assert header["Kernel:"] == "6.1.0-30-amd64" and "rdma-core:" in header
     assert (header["Driver:"], header["Device:"]) == ("mlx5_core", "mlx5_0 mlx5_1")
     rows = [[cell.strip() for cell in line.split("|")] for line in lines if "|" in line]
     assert rows[:2] == [["Result", "Status", "Test"], ["PASS", "0", "port.state mlx5_0/1: active"]]
     assert rows[-2] == ["FAIL", "1", "port.state mlx5_1/1: down; expected active"]
     assert "cable" in rows[-1][2]
-    assert "PASS" not in verbena("check", "--root", broken, "--quiet", status=1).stdout
+    assert "passed" not in verbena("check", "--root", broken, "--quiet", status=1).stdout
+
+
+def test_device_takes_a_port_and_repeats_what_matches_nothing(verbena, broken):
+    assert "Fabric: mlx5_0/1\n" in verbena("check", "--root", broken, "--device", "mlx5_0/1").stdout
+    verbena("check", "--root", broken, "--exclude", "mlx5_1/1")
+    for name in ("mlx5_0/2", "mlx5_9"):
+        refusal = verbena("check", "--root", broken, "--device", name, status=2).stderr
+        assert f"--device {name} matches nothing; this node has mlx5_0, mlx5_1" in refusal
+    assert "mlx5_9" in verbena("check", "--root", broken, "--device", "mlx5_9", "--format", "slurm", status=1).stdout
 
 
 def test_only_and_skip_choose_checks(verbena, broken):
@@ -233,11 +242,15 @@ def bridge(port_type, acs_control):
 
 def test_gpus_and_their_bridges_are_read_from_the_tree(verbena, make_root):
     root_port = "sys/devices/pci0000:80/0000:80:01.0"
-    switch = f"{root_port}/0000:81:00.0"
+    upstream = f"{root_port}/0000:7f:00.0"
+    switch = f"{upstream}/0000:81:00.0"
     gpu = f"{switch}/0000:82:00.0"
+    other_gpu = f"{upstream}/0000:81:01.0/0000:83:00.0"
     files = {
         root_port: bridge(4, 0x1D),
         switch: bridge(6, 0x1D),
+        other_gpu: {"class": "0x030200", "vendor": "0x10de", "driver": Link("sys/bus/pci/drivers/vfio-pci")},
+        "sys/bus/pci/devices/0000:83:00.0": Link(other_gpu),
         gpu: {"class": "0x030200", "vendor": "0x10de", "iommu_group/type": "DMA-FQ"},
         f"{gpu}/driver": Link("sys/bus/pci/drivers/nvidia"),
         "sys/bus/pci/devices/0000:82:00.0": Link(gpu),

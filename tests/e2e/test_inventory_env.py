@@ -143,9 +143,9 @@ def test_each_vlan_has_its_own_gid_index(env, source):
 def test_all_rails_give_settings_that_check_accepts(verbena, make_root):
     root = make_root(sysfs.node(3, roce=True))
     variables = verbena.json("env", "--root", root, "--for", "nccl", "--all-rails", "--exclude", "mlx5_1")["variables"]
-    assert (variables["NCCL_IB_HCA"], variables["NCCL_IB_GID_INDEX"]) == ("=mlx5_0:1,mlx5_2:1", "3")
-    document = verbena.json("check", "--root", root, "--only", "gid.index,job.devices", env=variables)
-    assert [f["status"] for f in document["checks"]] == ["pass"] * 3
+    assert variables["NCCL_IB_HCA"] == "=mlx5_0:1,mlx5_2:1" and "NCCL_IB_GID_INDEX" not in variables
+    document = verbena.json("check", "--root", root, "--only", "job.devices", env=variables)
+    assert [f["status"] for f in document["checks"]] == ["pass"]
 
 
 def test_infiniband_needs_no_gid_index(verbena, eight_nics):

@@ -20,6 +20,8 @@ def test_includes_of_lower_layers_and_libraries_pass(make_root):
         ("src/transfer/a.hpp", "<model/device.hpp>", "transfer may not include model/device.hpp"),
         ("src/os/a.cpp", '"os/../cli/command.hpp"', 'as "layer/file.hpp"'),
         ("include/verbena/a.hpp", '"base/error.hpp"', "include/verbena may not include base/error.hpp"),
+        ("src/render/a.cpp", '"faults/judge.hpp"', "render may not include faults/judge.hpp"),
+        ("src/alarms/a.cpp", '"faults/fault.hpp"', "alarms may not include faults/fault.hpp"),
         ("src/misc/a.cpp", "<vector>", "misc is not a layer"),
     ],
 )

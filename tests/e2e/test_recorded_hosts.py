@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from support.verdicts import agreed_problems, wait_for_same_alarms
+
 HOSTS = {"procfs": 4, "node-exporter": 3, "gpud-h100": 9, "gcm-a100-stuck": 8}
 
 
@@ -32,9 +34,17 @@ def test_every_value_is_the_files(verbena, public_data, host):
             assert port["counters"]["transmit_bytes"] == (None if words is None else 4 * words)
 
 
+@pytest.mark.parametrize("host", HOSTS)
+def test_status_check_and_the_agent_name_the_same_faults(spawn, verbena, public_data, host):
+    root = public_data / "sysfs" / host
+    stuck = {("port.state", f"mlx5_{index}/1"): "fail" for index in (6, 8) if host == "gcm-a100-stuck"}
+    assert agreed_problems(verbena, "--root", root) == stuck
+    assert wait_for_same_alarms(spawn, verbena, "--root", root) == ({"link_down"} if stuck else set())
+
+
 def test_stuck_ports_come_first(verbena, public_data):
     text = verbena("status", "--root", public_data / "sysfs/gcm-a100-stuck").stdout
-    assert re.search(r"Problems\n  mlx5_6/1 mlx5_8/1 +stuck in init", text)
+    assert re.search(r"Problems\n  mlx5_6/1, mlx5_8/1 +stuck in init", text)
 
 
 def test_saturated_counters_are_flagged(verbena, public_data):

@@ -62,7 +62,7 @@ def test_virtual_functions_are_folded(verbena, make_root):
         files |= sysfs.nic(index) | {f"sys/devices/pci0000:1{index}/0000:1{index}:00.0/physfn": Link(PF)}
     root = make_root(files | {port_path("mlx5_3", "state"): "1: DOWN", port_path("mlx5_3", "phys_state"): "3: Disabled"})
     text = verbena("status", "--root", root).stdout
-    assert "+ 3 VFs" in text and "2 active" in text and "mlx5_1" not in text
+    assert "Unused: 3 VFs (2 active)" in text and "mlx5_1" not in text
     assert "mlx5_1/1" in verbena("status", "--root", root, "--exclude", "mlx5_0").stdout
     assert verbena.json("status", "--root", root)["devices"][1]["pci"]["physical_function"] == "0000:10:00.0"
 
@@ -166,7 +166,7 @@ def test_a_hung_verbs_file_costs_no_device(verbena, make_root):
 
 def test_errors_with_a_silent_counter_are_a_lower_bound(verbena, make_root):
     root = make_root(sysfs.node(1) | {port_path("mlx5_0", "counters/symbol_error"): "N/A (no PMA)"})
-    assert " >0\n" in verbena("status", "--root", root).stdout
+    assert " at least 0\n" in verbena("status", "--root", root).stdout
 
 
 def test_an_excluded_device_is_never_read(verbena, eight_nics):

@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   }
   const bool sound = parse_listen_address(config->agent.listen) &&
                      config->agent.interval.value_or(AgentConfig::kDefaultInterval) > Duration::zero() &&
-                     config->alarms.error_window > Duration::zero() && config->notify.max_queued > 0;
+                     config->alarms.boot_grace >= Duration::zero() && config->notify.max_queued > 0;
   if (!sound) std::abort();
   return 0;
 }

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "config/placement_file.hpp"
+#include "derive/tracker.hpp"
 #include "headroom/fit.hpp"
 #include "render/headroom/report.hpp"
 
@@ -14,7 +15,7 @@ void require(bool holds) {
 }
 
 void check_report(const verbena::Machine& machine, verbena::CpuModel model) {
-  const auto report = verbena::what_if_report(machine, {}, {.model = model});
+  const auto report = verbena::what_if_report(machine, *verbena::derive_node({}), {.model = model});
   if (!report) return;
   require(report->cpu->total <= machine.all_cpus().size());
   require(report->cpu->total >= 0 || model == verbena::CpuModel::katalyst);

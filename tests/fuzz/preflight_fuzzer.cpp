@@ -5,7 +5,7 @@
 
 #include "config/preflight/inventory_file.hpp"
 #include "config/preflight/known_issues_file.hpp"
-#include "faults/job_environment.hpp"
+#include "env/job_environment.hpp"
 #include "unit/check/healthy_node.hpp"
 
 using namespace verbena;
@@ -31,15 +31,17 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   if (const auto inventory = parse_inventory(bytes)) {
     require(parse_inventory(encode_inventory(*inventory)) == *inventory);
-    require(!run_checks(snapshot, {.inventory = &*inventory}).empty());
-    static_cast<void>(job_environment(snapshot, *inventory, {.nccl = true, .all_rails = true}));
+    const auto node =
+        derive_node(snapshot, {.inventory = std::make_shared<Inventory>(*inventory), .for_caller = true});
+    require(!judge(*node).findings.empty());
+    static_cast<void>(job_environment(*node, {.nccl = true, .all_rails = true}));
   } else {
     require_clear_refusal(inventory.error());
   }
   if (const auto issues = parse_known_issues(bytes)) {
-    static const std::vector<Finding> plain = run_checks(snapshot);
+    static const std::vector<Finding> plain = test::checked(snapshot).findings;
     std::vector<Finding> findings = plain;
-    apply_known_issues(*issues, snapshot, {}, findings);
+    apply_known_issues(snapshot, {.known_issues = *issues}, findings);
     require(findings.size() >= plain.size());
   } else {
     require_clear_refusal(issues.error());

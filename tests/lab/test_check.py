@@ -79,7 +79,8 @@ def test_a_container_with_one_device_passes(verbena):
 
 
 @pytest.mark.sets_link_down(order=2)
-def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena):
+def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena, tmp_path):
+    (tmp_path / "one.json").write_text('{"hcas": [{"devices": [{"hca_id": "rxe0"}]}]}')
     lines = ["link set eth1 down"]
     for vlan in (43, 45, 50):
         lines += [f"link add eth0.{vlan} link eth0 up type vlan id {vlan}"]
@@ -89,11 +90,11 @@ def test_three_vlans_and_a_port_that_is_down_on_purpose(verbena):
     with changed("ip -batch - <<E\n" + "\n".join(lines) + "\nE", undo):
         wait_for_state("DOWN", "rxe1")
         wait_until(lambda: any("c000:02c9" in (port / f"gids/{n}").read_text() for n in range(12)), "the GIDs")
-        document = verbena.json(*QUICK)
+        document = verbena.json(*QUICK, "--no-traffic", "--expect", tmp_path / "one.json")
         variables = verbena.json("env", "--timeout", "60s", "--network", "roce.45")["variables"]
         assert (port / "gids" / variables["RDMA_GID_INDEX"]).read_text().endswith(":ffff:c000:02b5\n")
     wait_for_state("ACTIVE", "rxe1")
-    assert amiss(document) == {}
+    assert set(amiss(document)) <= {("port.state", "rxe1/1")}  # A warning, if it has carried traffic.
     assert (variables["DEVICE_ID"], variables["RDMA_IPV4"]) == ("eth0.45", "192.0.2.181")
 
 
@@ -158,7 +159,7 @@ def test_wrong_gid_index(verbena):
     document = verbena.json(*QUICK, "--only", "gid", env=wrong, status=1)
     first = next(f for f in document["checks"] if f["id"] == "gid.index")
     assert first["observed"] == "NCCL_IB_GID_INDEX=0 is link-local"
-    assert f"NCCL_IB_GID_INDEX={right['NCCL_IB_GID_INDEX']} (198.51.100.1)" in first["remedy"]
+    assert f"NCCL_IB_GID_INDEX={right['RDMA_GID_INDEX']} (198.51.100.1)" in first["remedy"]
     assert failed(document)["gid.index", "rxe1/1"]["observed"] == "UCX_IB_GID_INDEX=99 is empty"
 
 

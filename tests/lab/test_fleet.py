@@ -69,3 +69,20 @@ def test_pairwise_measures_each_rail_over_verbs(verbena, spawn, open_tmp):
     assert (test["transport"], test["rails"]) == ("verbs", ["rxe0/1", "rxe1/1"])
     assert [(result["note"], result["bytes_per_second"] > 0) for result in test["results"]] == [("", True)] * 4
     assert int(sent.read_text()) > before
+
+
+def test_pairwise_leaves_out_a_management_port(verbena, spawn, open_tmp):
+    """The servers see rxe1 as the slower port, and it has the default route."""
+    key = write_secret(open_tmp / "key", "0123456789abcdef0123456789abcdef")
+    (open_tmp / "rate").write_text("1 Gb/sec (1X SDR)\n")
+    script = f'mount --bind {open_tmp}/rate /sys/class/infiniband/rxe1/ports/1/rate; exec "$@"'
+    serve = verbena.command("serve", "--listen", "198.51.100.1:0", "--key-file", key)
+    run("ip", "route", "add", "default", "dev", "eth1")
+    try:
+        servers = [spawn("unshare", "-m", "sh", "-ec", script, "-", *serve) for _ in range(2)]
+        addresses = [server.wait_for_output(r"listening on (\S+:\d+)")[1] for server in servers]
+    finally:
+        run("ip", "route", "del", "default", "dev", "eth1")
+    options = ["--key-file", key, "--size", "64KiB", "--duration", "10ms", "--timeout", "60s", "-o", "-"]
+    assert json.loads(verbena("pairwise", *addresses, *options).stdout)["rails"] == ["rxe0/1"]
+    assert json.loads(verbena("pairwise", *addresses, *options, "--device", "rxe1").stdout)["rails"] == ["rxe1/1"]

@@ -130,7 +130,7 @@ bool is_link_alarm(const AlarmEvent& event) {
   const Alarm& alarm = event.alarm;
   const bool of_a_chip = alarm.device.starts_with(kChipPrefix) && alarm.device_key == "name:" + alarm.device;
   return of_a_chip && event.change != AlarmChange::resolved &&
-         (alarm.rule == AlarmRule::link_down || alarm.rule == AlarmRule::device_gone);
+         (alarm.rule == "link_down" || alarm.rule == "device_gone");
 }
 
 std::int64_t unix_seconds(WallTime time) {

@@ -30,7 +30,7 @@ class HeadroomSink : public Sink {
     if (snapshot.monotonic - snapshot.placement->time >= lifetime_.stale_after) {
       publication_ = {};
     } else if (std::exchange(seen_, snapshot.placement) != snapshot.placement) {
-      refresh(snapshot);
+      refresh(*round.node);
     }
   }
 
@@ -44,8 +44,9 @@ class HeadroomSink : public Sink {
   }
 
  private:
-  void refresh(const Snapshot& snapshot) {
-    const HeadroomReport report = headroom_report(snapshot, settings_);
+  void refresh(const NodeState& node) {
+    const Snapshot& snapshot = node.snapshot;
+    const HeadroomReport report = headroom_report(node, settings_);
     publication_ = smoothing_.update(report, snapshot.placement->time);
     if (publisher_) publisher_->offer(node_resources(publication_), snapshot.placement->time);
     if (snapshot.placement->earlier_time || report.cpu.failed()) log_obstacle(report);

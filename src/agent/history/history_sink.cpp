@@ -51,12 +51,7 @@ Result<Query> request_query(const HttpRequest& request) {
 
 Event alarm_event(const AlarmEvent& change) {
   const Alarm& alarm = change.alarm;
-  Event event{change.time,
-              "alarm",
-              alarm.device,
-              alarm.port,
-              std::string(to_string(alarm.rule)),
-              std::string(change.state()),
+  Event event{change.time,  "alarm", alarm.device, alarm.port, alarm.rule, std::string(change.state()),
               alarm.summary};
   if (change.change == AlarmChange::repeated) event.message += " (since " + format_time(alarm.since) + ")";
   if (change.change == AlarmChange::resolved) {
@@ -76,7 +71,7 @@ class HistorySink final : public Sink {
     const Snapshot& snapshot = *round.snapshot;
     if (!period_end_) begin(snapshot);
     if (const auto step = recorder_.clock_step(snapshot)) follow_clock(snapshot, *step);
-    recorder_.observe(snapshot, jobs_.of(snapshot));
+    recorder_.observe(*round.node, jobs_.of(snapshot));
     for (const AlarmEvent& change : round.events) recorder_.note(alarm_event(change));
     // A round that comes a little early must not stretch the period by a whole interval.
     if (snapshot.monotonic + period_ / 20 >= *period_end_) {
@@ -86,6 +81,7 @@ class HistorySink final : public Sink {
     writer_.add(recorder_.take());
     const std::scoped_lock lock(host_mutex_);
     if (snapshot.host.hostname) host_ = *snapshot.host.hostname;
+    off_fabric_ports_ = off_fabric_ports(*round.node);
   }
 
   void add_metrics(MetricWriter& metrics) const override { add_history_metrics(metrics, writer_.health()); }
@@ -100,7 +96,7 @@ class HistorySink final : public Sink {
       writer_.suspect_damage();
     }
     if (!report) return error_reply(503, report.error().text());
-    report->host = host();
+    describe_host(*report);
     const auto format = request.query.find("format");
     if (format == request.query.end() || format->second == "json")
       return HttpReply{.body = render_json(*report)};
@@ -136,9 +132,10 @@ class HistorySink final : public Sink {
         {snapshot.time, "clock", {}, {}, "clock", "stepped", way + " by " + format_duration(size)});
   }
 
-  std::string host() {
+  void describe_host(Report& report) {
     const std::scoped_lock lock(host_mutex_);
-    return host_;
+    report.host = host_;
+    report.off_fabric_ports = off_fabric_ports_;
   }
 
   const std::string path_;
@@ -149,6 +146,7 @@ class HistorySink final : public Sink {
   std::optional<MonoTime> period_end_;
   std::mutex host_mutex_;
   std::string host_;
+  std::vector<std::string> off_fabric_ports_;
 };
 
 }  // namespace

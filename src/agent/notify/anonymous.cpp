@@ -13,8 +13,7 @@ namespace {
 
 // A device's own limit has just the kind of resource as its detail, and names its holder only as the owner.
 bool text_names_holder(const Alarm& alarm) {
-  return std::string_view(to_string(alarm.rule)).starts_with("resource_") &&
-         !parse_resource_kind(alarm.detail);
+  return alarm.rule.starts_with("resource_") && !parse_resource_kind(alarm.detail);
 }
 
 std::string salted_digest(std::string_view salt, std::string_view detail) {

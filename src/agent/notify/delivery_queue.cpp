@@ -1,8 +1,10 @@
 #include "agent/notify/delivery_queue.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "agent/notify/anonymous.hpp"
 #include "agent/notify/overflow.hpp"
@@ -17,10 +19,19 @@ constexpr Duration kLongestSaveWait = std::chrono::milliseconds(500);
 constexpr Duration kLazySaveDelay = std::chrono::milliseconds(100);
 constexpr Duration kFailedSaveDelay = std::chrono::seconds(5);
 
+// Whatever the umask is.
+void write_for_all(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".new";
+  if (write_file_atomically(draft, bytes) && ::chmod(draft.c_str(), 0644) == 0)
+    static_cast<void>(std::rename(draft.c_str(), path.c_str()));
+}
+
 }  // namespace
 
-std::shared_ptr<DeliveryQueue> DeliveryQueue::open(const std::string& path, Log log) {
+std::shared_ptr<DeliveryQueue> DeliveryQueue::open(const std::string& path, Log log,
+                                                   std::string public_path) {
   std::shared_ptr<DeliveryQueue> queue(new DeliveryQueue(path, std::move(log)));
+  queue->public_path_ = std::move(public_path);
   const std::uint64_t mark = sequence_mark(path);
   if (!path.empty()) queue->state_ = load_alarm_state(path, queue->log_);
   if (queue->state_.salt.empty()) queue->state_.salt = random_salt();
@@ -63,11 +74,12 @@ void DeliveryQueue::record(const AlarmMemory& memory, const std::vector<AlarmEve
   const bool worth_saving = !events.empty() || memory.devices != state_.memory.devices;
   if (worth_saving) state_.memory.devices = memory.devices;
   state_.memory.firing = memory.firing;
-  if (!worth_saving) return;
+  if (worth_saving) mark_changed(false);
+  if (events.empty()) return;
   for (const AlarmEvent& event : events) state_.queue.push_back({++state_.last_sequence, node, event});
   prune();
   const std::size_t dropped = drop_overflow();
-  const bool disk_keeps_up = attempted_version_ == version_ || !urgent_;
+  const bool disk_keeps_up = !urgent_;
   mark_changed(true);
   if (!path_.empty() && disk_keeps_up) {
     attempted_.wait_for(lock, kLongestSaveWait,
@@ -170,12 +182,15 @@ void DeliveryQueue::keep_saving() {
 
 void DeliveryQueue::save(std::unique_lock<std::mutex>& lock) {
   const std::string bytes = encode_alarm_state(state_);
+  const std::string devices =
+      public_path_.empty() ? "" : encode_alarm_state({{.devices = state_.memory.devices}});
   const std::uint64_t version = version_;
   const std::uint64_t sequence = state_.last_sequence;
   const bool was_failing = failing_;
   unsaved_ = false;
   urgent_ = false;
   lock.unlock();
+  if (!devices.empty()) write_for_all(public_path_, devices);
   const Result<> written = write_file_atomically(path_, bytes, 0600);
   if (!written) set_sequence_mark(path_, sequence);
   if (!written && !was_failing) log_("alarms are kept in memory only for now: " + written.error().text());

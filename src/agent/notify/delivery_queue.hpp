@@ -22,8 +22,9 @@ class DeliveryQueue {
     std::vector<Alarm> alarms;
   };
 
-  // With an empty `path` nothing is stored.
-  static std::shared_ptr<DeliveryQueue> open(const std::string& path, Log log);
+  // With an empty `path` nothing is stored. What was seen of the devices names no job, and is copied to
+  // `public_path` for every user's commands.
+  static std::shared_ptr<DeliveryQueue> open(const std::string& path, Log log, std::string public_path = {});
 
   AlarmMemory memory() const;
   std::string salt() const;
@@ -51,6 +52,7 @@ class DeliveryQueue {
 
   const std::string path_;
   const Log log_;
+  std::string public_path_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable attempted_;

@@ -54,9 +54,10 @@ Result<> check_notify_files(const NotifyConfig& config) {
   return {};
 }
 
-Notifier::Notifier(const std::string& state_dir, Log log)
+Notifier::Notifier(const AgentConfig& agent, Log log)
     : log_(std::move(log)),
-      queue_(DeliveryQueue::open(state_dir.empty() ? "" : state_dir + "/alarms.json", log_)) {}
+      queue_(DeliveryQueue::open(agent.state_dir.empty() ? "" : agent.state_dir + "/alarms.json", log_,
+                                 agent.runtime_dir.empty() ? "" : agent.runtime_dir + "/seen.json")) {}
 
 void Notifier::configure(const NotifyConfig& config) {
   given_node_ = config.node;

@@ -13,7 +13,7 @@ class MetricWriter;
 // Takes alarm events to the log, the state folder and the receivers. For use from one thread.
 class Notifier {
  public:
-  Notifier(const std::string& state_dir, Log log);
+  Notifier(const AgentConfig& agent, Log log);
 
   // What the last run left.
   AlarmMemory memory() const { return queue_->memory(); }

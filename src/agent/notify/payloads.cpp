@@ -45,11 +45,11 @@ void write_alert(JsonWriter& json, const AlarmEvent& event, const std::string& n
 std::string alarm_log_line(const AlarmEvent& event) {
   const Alarm& alarm = event.alarm;
   if (event.change == AlarmChange::resolved) {
-    return fmt::format("alarm resolved: {} {}{}", to_string(alarm.rule), alarm.subject(),
+    return fmt::format("alarm resolved: {} {}{}", alarm.rule, alarm.subject(),
                        alarm.detail.empty() ? "" : " (" + alarm.detail + ")");
   }
   return fmt::format("alarm {}: {} {}: {}. {}",
-                     event.change == AlarmChange::fired ? "firing" : "still firing", to_string(alarm.rule),
+                     event.change == AlarmChange::fired ? "firing" : "still firing", alarm.rule,
                      alarm.subject(), alarm.summary, alarm.remedy);
 }
 

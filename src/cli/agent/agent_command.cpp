@@ -43,6 +43,7 @@ Result<> override_agent(const Arguments& arguments, AgentConfig& agent) {
   if (const char* folder = std::getenv("STATE_DIRECTORY"); folder != nullptr && agent.state_dir.empty()) {
     agent.state_dir = folder;
   }
+  if (const char* folder = std::getenv("RUNTIME_DIRECTORY")) agent.runtime_dir = folder;
   if (!arguments.has("--interval")) return {};
   VERBENA_ASSIGN(agent.interval, arguments.duration("--interval", {}));
   if (*agent.interval < AgentConfig::kShortestInterval || *agent.interval > AgentConfig::kLongestInterval) {

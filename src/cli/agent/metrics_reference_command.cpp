@@ -9,13 +9,13 @@ namespace {
 
 Result<int> print_metrics_reference(const Arguments& /*arguments*/) {
   MetricWriter node;
-  add_node_metrics(node, {}, {}, {.node_exporter = true}, {});
+  add_node_metrics(node, *derive_node({}), {}, {}, {.node_exporter = true}, {});
   MetricWriter agent;
   add_alarm_metrics(agent, {});
   add_agent_metrics(agent, {});
   history::add_history_metrics(agent, {});
   add_headroom_metrics(agent, nullptr, nullptr);
-  Notifier("", print_message).add_metrics(agent);
+  Notifier({}, print_message).add_metrics(agent);
   print_result(metrics_reference(node, agent));
   return kExitOk;
 }

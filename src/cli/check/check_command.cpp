@@ -1,8 +1,11 @@
+#include <fmt/core.h>
+
 #include <future>
 #include <thread>
 
+#include "base/text.hpp"
 #include "cli/check/check_request.hpp"
-#include "cli/check/recent_trouble.hpp"
+#include "cli/check/recorded_trouble.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "collect/collector.hpp"
@@ -14,8 +17,8 @@ namespace verbena {
 namespace {
 
 struct CheckRun {
-  Snapshot snapshot;
-  std::vector<Finding> findings;
+  std::shared_ptr<const NodeState> node;
+  Verdict verdict;
 };
 
 // What can be read in the time that node-problem-detector allows. An NPU's link and health come within it,
@@ -39,27 +42,41 @@ Result<Snapshot> read_in_haste(const CheckRequest& request, Parts parts) {
   return collector.snapshot();
 }
 
+// A health check goes on to fail the node, since the device that it names may have died.
+Result<> check_device_is_known(const NodeState& node) {
+  const std::vector<std::string>& wanted = node.options.filter.include;
+  if (!node.devices.empty() || wanted.empty() || node.options.inventory || !node.past.absent.empty() ||
+      !node.snapshot.discovery_problems.empty() || !node.caller.network ||
+      node.caller.network->device_names.empty())
+    return {};
+  return invalid(fmt::format("--device {} matches nothing; this node has {}", join(wanted, ", "),
+                             join(node.caller.network->device_names, ", ")));
+}
+
 Result<CheckRun> examine_node(const CheckRequest& request) {
-  CheckSettings settings = request.settings;
-  if (request.inventory) settings.inventory = &*request.inventory;
+  JudgeOptions options = request.judging.judge;
   const bool reporting = request.arguments.has("--report");
-  const Parts parts = reporting ? Parts::all : Parts::devices | Parts::resource_counts | Parts::caller;
-  const Duration window = std::chrono::seconds(reporting || settings.selects("port.errors") ? 1 : 0);
-  CheckRun run;
+  const Parts parts = reporting ? Parts::all : kJudgedParts;
+  const bool needs_rates =
+      options.selects("port.errors") || options.selects("port.transport") || options.selects("port.pause");
+  const Duration window = std::chrono::seconds(reporting || needs_rates ? 1 : 0);
   const bool hasty = request.format == "npd" && !request.arguments.has("--from");
-  VERBENA_ASSIGN(run.snapshot,
-                 hasty ? read_in_haste(request, parts) : read_snapshot(request.arguments, parts, window));
+  VERBENA_ASSIGN(Snapshot snapshot, hasty ? read_in_haste(request, parts).map([&request](Snapshot read) {
+    return with_agents_record(std::move(read), request.arguments);
+  })
+                                          : read_snapshot(request.arguments, parts, window));
+  const auto node = request.judging.node_of(std::move(snapshot));
+  if (!options.is_health_check) VERBENA_TRY(check_device_is_known(*node));
   if (request.history > Duration::zero()) {
-    settings.history = read_recent_trouble(request.state_dir, run.snapshot.time, request.history);
+    VERBENA_ASSIGN(const std::string folder, state_folder(request.arguments));
+    options.history = read_recorded_trouble(folder, node->snapshot.time, request.history);
   }
   Trials trials;
-  if (run.snapshot.is_live()) {
-    trials = run_trials(run.snapshot, settings, request.trials, request.collect);
-    settings.trials = &trials;
+  if (node->snapshot.is_live()) {
+    trials = run_trials(*node, options, request.trials, request.collect);
+    options.trials = &trials;
   }
-  run.findings = run_checks(run.snapshot, settings);
-  apply_known_issues(request.known_issues, run.snapshot, settings, run.findings);
-  return run;
+  return CheckRun{node, judge(*node, options)};
 }
 
 // node-problem-detector kills a plugin after 5 s, and then has no message to show.
@@ -73,19 +90,21 @@ Result<CheckRun> examine_node_for_npd(const CheckRequest& request) {
 }
 
 std::string render_check_run(const CheckRequest& request, const CheckRun& run) {
-  if (request.format == "json") return render_check_json(run.snapshot, run.findings);
-  if (request.format == "junit") return render_check_junit(run.snapshot, run.findings);
-  if (request.format == "npd") return render_check_line(run.findings, 80);
-  if (request.format == "slurm") return render_check_line(run.findings, 200);
-  return render_check_table(run.snapshot, run.findings, stdout_style(), request.arguments.has("--quiet"));
+  if (request.format == "json") return render_check_json(run.node->snapshot, run.verdict);
+  if (request.format == "junit") return render_check_junit(run.node->snapshot, run.verdict.findings);
+  if (request.format == "npd") return render_check_line(run.verdict, 80);
+  if (request.format == "slurm") return render_check_line(run.verdict, 200);
+  if (request.arguments.has("--verbose")) return render_check_table(*run.node, run.verdict, stdout_style());
+  return render_check_summary(*run.node, run.verdict, stdout_style(), request.arguments.has("--quiet"));
 }
 
 Result<> save_check_report(const std::string& folder, const CheckRun& run) {
+  VERBENA_TRY(write_file_atomically(folder + "/check.txt", render_check_table(*run.node, run.verdict, {})));
   VERBENA_TRY(
-      write_file_atomically(folder + "/check.txt", render_check_table(run.snapshot, run.findings, {})));
-  VERBENA_TRY(write_file_atomically(folder + "/check.json", render_check_json(run.snapshot, run.findings)));
-  VERBENA_TRY(write_file_atomically(folder + "/junit.xml", render_check_junit(run.snapshot, run.findings)));
-  return save_snapshot(folder + "/snapshot.json", run.snapshot);
+      write_file_atomically(folder + "/check.json", render_check_json(run.node->snapshot, run.verdict)));
+  VERBENA_TRY(write_file_atomically(folder + "/junit.xml",
+                                    render_check_junit(run.node->snapshot, run.verdict.findings)));
+  return save_snapshot(folder + "/snapshot.json", run.node->snapshot);
 }
 
 Result<int> run_check(const Arguments& arguments) {
@@ -104,7 +123,7 @@ Result<int> run_check(const Arguments& arguments) {
   print_result(render_check_run(request, run));
   if (const auto saved = folder ? save_check_report(*folder, run) : Result<>(); !saved)
     return invalid(saved.error().text());
-  const CheckStatus result = overall_result(run.findings);
+  const CheckStatus result = run.verdict.result;
   return result == CheckStatus::fail      ? kExitFailed
          : result == CheckStatus::unknown ? kExitUndecided
                                           : kExitOk;
@@ -119,8 +138,10 @@ Command check_command() {
       .description =
           "Run it as the job would run: the same user, limits, cgroup, container and environment. It exits 0 "
           "when nothing fails, 1 when a check fails, 2 for bad input, and 3 when a required check cannot be "
-          "decided. Required are port.state, npu.link, verbs.open, and what --expect, --peer, --soak or "
-          "--only ask for.",
+          "decided. Required are port.state, npu.link, verbs.open, and what --expect, --peer, --soak, "
+          "--history or "
+          "--only ask for. The formats npd and slurm may drain the node, so with them only the node's own "
+          "faults fail.",
       .options = check_option_list() + source_option_list(),
       .examples = {{"verbena check", "Check this node, with no configuration"},
                    {"verbena check --expect good.json --known-issues known.toml", "Compare with a good node"},

@@ -4,9 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/output.hpp"
-#include "cli/read_config.hpp"
 #include "cli/sources.hpp"
-#include "config/preflight/inventory_file.hpp"
 #include "config/preflight/known_issues_file.hpp"
 #include "probe/client.hpp"
 #include "probe/key_file.hpp"
@@ -26,11 +24,10 @@ Result<std::vector<std::string>> check_patterns(const Arguments& arguments, cons
   return patterns;
 }
 
-Result<> read_check_settings(const Arguments& arguments, CheckSettings& settings) {
+Result<> read_check_settings(const Arguments& arguments, JudgeOptions& settings) {
   VERBENA_ASSIGN(settings.only, check_patterns(arguments, "--only"));
   VERBENA_ASSIGN(settings.skip, check_patterns(arguments, "--skip"));
-  if (std::ranges::none_of(check_catalogue(),
-                           [&](const CheckInfo& info) { return settings.selects(info.id); })) {
+  if (std::ranges::none_of(fault_list(), [&](const Fault& fault) { return settings.selects(fault.id); })) {
     return invalid("--skip leaves no check to run");
   }
   if (arguments.has("--min-memlock")) {
@@ -68,17 +65,6 @@ Result<> read_trial_request(const Arguments& arguments, bool periodic, TrialRequ
   return {};
 }
 
-Result<> read_history_request(const Arguments& arguments, CheckRequest& request) {
-  VERBENA_ASSIGN(request.history, arguments.duration("--history", {}));
-  if (arguments.has("--state-dir") && !arguments.has("--history"))
-    return invalid("--state-dir needs --history");
-  VERBENA_ASSIGN(const Config config, read_config(arguments));
-  const std::string& configured = config.agent.state_dir;
-  request.state_dir =
-      arguments.text("--state-dir").value_or(configured.empty() ? "/var/lib/verbena" : configured);
-  return {};
-}
-
 // node-problem-detector allows 5 s in all.
 Result<> fit_to_npd(Arguments& arguments) {
   if (arguments.has("--soak")) return invalid("--soak does not fit in the 5 s that --format npd has");
@@ -94,30 +80,33 @@ std::vector<Option> check_option_list() {
     option.repeatable = true;
     return option;
   };
-  return {
-      {"--expect", "FILE", "Check against this inventory"},
-      {"--known-issues", "FILE", "Accept the failures that this TOML file lists"},
-      repeatable({"--only", "CHECKS", "Run only these: ids, groups or globs, with commas between"}),
-      repeatable({"--skip", "CHECKS", "Leave these out"}),
-      {"--list", "", "Describe the checks, and run none"},
-      repeatable({"--peer", "HOST[:PORT]",
-                  "Ping HOST, or move data to the `verbena serve` at HOST:PORT; may be repeated"}),
-      {"--key-file", "FILE", "The key of that server"},
-      {"--peer-timeout", "DURATION", "How long to wait for a peer's answer (default: as --timeout)"},
-      {"--soak", "DURATION", "Load all active ports for this long, and allow no new errors"},
-      {"--min-gbps", "N", "The least that each port must carry during --soak"},
-      {"--no-traffic", "", "Skip the checks that move data, as the formats npd and slurm do"},
-      {"--history", "DURATION", "Also look this far back in the agent's history for link drops and errors"},
-      {"--state-dir", "DIR", "Where that history is (default /var/lib/verbena)"},
-      {"--min-memlock", "SIZE", "The least memlock limit that passes"},
-      {"--format",
-       "FORMAT",
-       "How to print the results (default table)",
-       {"table", "json", "junit", "npd", "slurm"}},
-      json_option(),
-      {.name = "--quiet", .help = "Leave what passed or was skipped out of the table", .short_name = "-q"},
-      {"--report", "DIR", "Also save the results and a snapshot in DIR, for a bug report"},
-  };
+  return judging_option_list() +
+         std::vector<Option>{
+             {"--known-issues", "FILE", "Accept the failures that this TOML file lists"},
+             repeatable({"--only", "CHECKS", "Run only these: ids, groups or globs, with commas between"}),
+             repeatable({"--skip", "CHECKS", "Leave these out"}),
+             {"--list", "", "Describe the checks, and run none"},
+             repeatable({"--peer", "HOST[:PORT]",
+                         "Ping HOST, or move data to the `verbena serve` at HOST:PORT; may be repeated"}),
+             {"--key-file", "FILE", "The key of that server"},
+             {"--peer-timeout", "DURATION", "How long to wait for a peer's answer (default: as --timeout)"},
+             {"--soak", "DURATION", "Load all active ports for this long, and allow no new errors"},
+             {"--min-gbps", "N", "The least that each port must carry during --soak"},
+             {"--no-traffic", "", "Skip the checks that move data, as the formats npd and slurm do"},
+             {"--history", "DURATION",
+              "Also look this far back in the agent's history for link drops and errors"},
+             {"--min-memlock", "SIZE", "The least memlock limit that passes"},
+             {"--format",
+              "FORMAT",
+              "How to print the results (default table)",
+              {"table", "json", "junit", "npd", "slurm"}},
+             json_option(),
+             {.name = "--verbose",
+              .help = "Also show each port's role, and all that passed or was skipped",
+              .short_name = "-v"},
+             {.name = "--quiet", .help = "Leave out even the count of what passed", .short_name = "-q"},
+             {"--report", "DIR", "Also save the results and a snapshot in DIR, for a bug report"},
+         };
 }
 
 Result<CheckRequest> read_check_request(const Arguments& arguments) {
@@ -127,18 +116,17 @@ Result<CheckRequest> read_check_request(const Arguments& arguments) {
     return invalid("--json and --format " + request.format + " differ");
   if (request.format == "npd") VERBENA_TRY(fit_to_npd(request.arguments));
   VERBENA_ASSIGN(request.collect, collect_options(request.arguments));
-  request.settings.filter = request.collect.filter;
-  VERBENA_TRY(read_check_settings(arguments, request.settings));
-  VERBENA_TRY(
-      read_trial_request(arguments, request.format == "npd" || request.format == "slurm", request.trials));
+  VERBENA_ASSIGN(request.judging, read_judging(request.arguments));
+  JudgeOptions& settings = request.judging.judge;
+  request.judging.derive.for_caller = true;
+  settings.is_health_check = request.format == "npd" || request.format == "slurm";
+  VERBENA_TRY(read_check_settings(arguments, settings));
+  VERBENA_TRY(read_trial_request(arguments, settings.is_health_check, request.trials));
   VERBENA_ASSIGN(request.trials.peer_timeout, arguments.duration("--peer-timeout", request.collect.timeout));
   if (request.trials.peer_timeout <= Duration::zero()) return invalid("--peer-timeout must be above 0");
-  VERBENA_TRY(read_history_request(arguments, request));
-  if (const auto path = arguments.text("--expect")) {
-    VERBENA_ASSIGN(request.inventory, load_inventory(*path));
-  }
+  VERBENA_ASSIGN(request.history, arguments.duration("--history", {}));
   if (const auto path = arguments.text("--known-issues")) {
-    VERBENA_ASSIGN(request.known_issues, load_known_issues(*path));
+    VERBENA_ASSIGN(settings.known_issues, load_known_issues(*path));
   }
   return request;
 }

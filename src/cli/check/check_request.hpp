@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "faults/known_issues.hpp"
-#include "model/inventory.hpp"
+#include "cli/judging.hpp"
 #include "trials/trial_runner.hpp"
 
 namespace verbena {
@@ -16,12 +15,9 @@ struct CheckRequest {
   Arguments arguments;  // with the defaults that the format brings
   std::string format;
   CollectOptions collect;
-  CheckSettings settings;  // without its pointers
-  std::optional<Inventory> inventory;
-  std::vector<KnownIssue> known_issues;
+  Judging judging;
   TrialRequest trials;
   Duration history{};  // 0 for none
-  std::string state_dir;
 };
 
 std::vector<Option> check_option_list();

@@ -1,7 +1,8 @@
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "config/preflight/inventory_file.hpp"
-#include "faults/survey.hpp"
+#include "derive/inventory.hpp"
+#include "derive/tracker.hpp"
 #include "os/files.hpp"
 
 namespace verbena {
@@ -22,14 +23,18 @@ Result<> check_wholly_read(const Snapshot& snapshot) {
   return {};
 }
 
-void tell_of_inactive_ports(const Snapshot& snapshot) {
-  for (const Device& device : snapshot.devices) {
-    for (const Port& port : device.ports) {
-      if (port.state.is(PortState::active)) continue;
-      print_message(port_name(device, port) + " is " + std::string(to_string(*port.state)) +
+std::vector<const PortView*> active_rails(const NodeState& node) {
+  std::vector<const PortView*> rails;
+  for (const PortView& view : node.ports) {
+    if (view.is_active() && view.role == Role::fabric) {
+      rails.push_back(&view);
+    } else if (view.owner.parent == nullptr) {
+      print_message(view.name + " is " +
+                    std::string(view.is_active() ? to_string(view.role) : to_string(*view.state)) +
                     ", so it is left out");
     }
   }
+  return rails;
 }
 
 void tell_of_missing_rates(const Inventory& inventory) {
@@ -47,12 +52,11 @@ Result<int> run_inventory(const Arguments& arguments) {
     return fail(Cause::failed,
                 whole.error().text() + "\nThe inventory would be short. Use another node, or --exclude.");
   }
-  const Inventory inventory = checks::survey(snapshot);
-  if (inventory.adapters.empty()) return fail(Cause::failed, "this node has no active RDMA port");
-  tell_of_inactive_ports(snapshot);
+  const Inventory inventory = inventory_of(snapshot.host, active_rails(*derive_node(snapshot)));
+  if (inventory.adapters.empty()) return fail(Cause::failed, "this node has no active fabric port");
   tell_of_missing_rates(inventory);
   const std::string text =
-      encode_inventory(arguments.has("--portable") ? checks::made_portable(inventory) : inventory);
+      encode_inventory(arguments.has("--portable") ? made_portable(inventory) : inventory);
   if (const std::string path = arguments.text("--output").value_or("-"); path != "-") {
     VERBENA_TRY(write_file_atomically(path, text));
   } else {
@@ -71,17 +75,16 @@ Command inventory_command() {
        .short_name = "-o"},
       {"--portable", "", "Leave out what belongs to one host: its name, MACs, GUIDs and addresses"},
       {"--json", "", "No effect: an inventory is JSON"}};
-  return {
-      .name = "inventory",
-      .summary = "Describe a good node, to check others against",
-      .description =
-          "Lists the active ports, with their rate, MTU, firmware and networks. `check`, `env` and `agent` "
-          "take the file with --expect.",
-      .options = own + source_option_list(),
-      .examples = {{"verbena inventory --portable -o good.json", "For all nodes of this kind"},
-                   {"verbena inventory --exclude 'mlx5_bond_*'",
-                    "For this host, without its management bond"}},
-      .run = run_inventory};
+  return {.name = "inventory",
+          .summary = "Describe a good node, to check others against",
+          .description =
+              "Lists the active fabric ports, with their rate, MTU, firmware and networks. Other commands "
+              "take the file with --expect.",
+          .options = own + source_option_list(),
+          .examples = {{"verbena inventory --portable -o good.json", "For all nodes of this kind"},
+                       {"verbena inventory --exclude mlx5_9",
+                        "For this host, without a storage NIC that looks like a rail"}},
+          .run = run_inventory};
 }
 
 }  // namespace verbena

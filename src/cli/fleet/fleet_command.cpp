@@ -62,7 +62,8 @@ Result<AgentDefaults> agent_defaults(const Arguments& arguments, const AgentConf
 
 Result<int> run_fleet(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
-  VERBENA_ASSIGN(const GatherOptions options, gather_options(arguments, config.agent));
+  VERBENA_ASSIGN(GatherOptions options, gather_options(arguments, config.agent));
+  options.thresholds = config.alarms.thresholds;
   VERBENA_ASSIGN(const AgentDefaults defaults, agent_defaults(arguments, config.agent));
   VERBENA_ASSIGN(const std::vector<Input> inputs, list_inputs(arguments.all("NODE"), defaults));
   const Report report = gather(inputs, options);

@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "cli/fleet/present.hpp"
 #include "cli/history/query_options.hpp"
+#include "cli/judging.hpp"
 #include "cli/output.hpp"
 #include "fleet/hostlist.hpp"
 #include "os/files.hpp"
@@ -129,6 +130,7 @@ Result<RendezvousOptions> rendezvous_options(const Arguments& arguments, const s
       .launch = *launch, .advertise = arguments.text("--advertise").value_or(""), .key = key};
   options.folder = arguments.text("--rendezvous").value_or(options.folder);
   options.listen = arguments.text("--listen").value_or(options.listen);
+  options.off_fabric_ports = read_off_fabric_ports();
   VERBENA_ASSIGN(options.wait, positive_duration(arguments, "--wait", options.wait));
   return options;
 }

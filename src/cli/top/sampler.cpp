@@ -34,7 +34,7 @@ Parts Sampler::due_parts(MonoTime now) {
     next_placement_ = now + kPlacementPeriod;
   }
   if (now >= next_configuration_) {
-    parts = parts | Parts::configuration;
+    parts = parts | Parts::configuration | Parts::caller;
     next_configuration_ = now + kConfigurationPeriod;
   }
   const Duration owners_period =

@@ -2,6 +2,7 @@
 
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "cli/judging.hpp"
 #include "cli/output.hpp"
 #include "cli/transfer/transfer_options.hpp"
 #include "os/with_port.hpp"
@@ -35,6 +36,8 @@ Result<int> run_serve(const Arguments& arguments) {
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+  if (options.options.transport != transfer::Transport::tcp)
+    options.off_fabric_ports = read_off_fabric_ports();
   const auto server = probe::Server::start(std::move(options));
   if (!server) {
     const bool wants_key = !has_key && server.error().message.ends_with("needs a key");

@@ -6,21 +6,10 @@
 #include "base/text.hpp"
 #include "collect/caller/readers.hpp"
 #include "collect/devices/discovery.hpp"
+#include "collect/pci/bus_reader.hpp"
 
 namespace verbena::caller {
 namespace {
-
-const std::string kPciDevices = "/sys/bus/pci/devices/";
-
-// Empty unless the function is a GPU that GPUDirect or its like could serve.
-Result<std::string> gpu_vendor(const Root& root, const std::string& folder) {
-  constexpr std::uint64_t kDisplay = 0x03;
-  constexpr std::uint64_t kAccelerator = 0x12;
-  VERBENA_ASSIGN(const std::uint64_t pci_class, root.read_uint(folder + "/class", 16));
-  if (pci_class >> 16U != kDisplay && pci_class >> 16U != kAccelerator) return "";
-  VERBENA_ASSIGN(const std::uint64_t vendor, root.read_uint(folder + "/vendor", 16));
-  return vendor == 0x10de ? "nvidia" : vendor == 0x1002 ? "amd" : "";
-}
 
 // A function with no group has no IOMMU above it, but a copied tree may simply lack the groups.
 Reading<std::string> iommu_mode(const CollectOptions& options, const std::string& folder) {
@@ -94,16 +83,22 @@ std::vector<SwitchPort> read_switch_ports(const Root& root, const std::set<std::
 
 Result<GpuSetup> read_gpu_setup(const CollectOptions& options) {
   const Root& root = options.root;
-  VERBENA_ASSIGN(const auto addresses, root.list(kPciDevices));
+  VERBENA_ASSIGN(const auto functions, read_pci_bus(root));
   GpuSetup setup;
   std::set<std::string> bridges;
-  for (const std::string& address : addresses) {
-    const std::string folder = kPciDevices + address;
-    const auto vendor = gpu_vendor(root, folder);
-    if (!vendor && !is_absent(vendor.error())) return fail(vendor.error());
-    if (!vendor || vendor->empty()) continue;
-    setup.gpus.push_back({address, *vendor, root.link_name(folder + "/driver"), iommu_mode(options, folder)});
-    add_bridges_above(root, folder, bridges);
+  for (const BusFunction& function : functions) {
+    const std::string folder = kPciDevices + function.link.address;
+    const char* vendor = function.vendor == kNvidiaVendor ? "nvidia"
+                         : function.vendor == kAmdVendor  ? "amd"
+                                                          : nullptr;
+    const bool is_gpu = function.kind == BusKind::gpu && vendor != nullptr;
+    if (is_gpu)
+      setup.gpus.push_back(
+          {function.link.address, vendor, root.link_name(folder + "/driver"), iommu_mode(options, folder)});
+    if (is_gpu || function.kind == BusKind::data_direct) add_bridges_above(root, folder, bridges);
+    if (!is_gpu || function.path.size() < 2) continue;
+    setup.on_grace =
+        root.read_uint(kPciDevices + function.path[1] + "/vendor", 16).value_or(0) == kNvidiaVendor;
   }
   if (setup.gpus.empty()) return setup;
   for (const std::string& device : names_in(root, kDeviceClass)) {
@@ -111,7 +106,7 @@ Result<GpuSetup> read_gpu_setup(const CollectOptions& options) {
       add_bridges_above(root, kDeviceClass + "/" + device + "/device", bridges);
   }
   setup.switch_ports = read_switch_ports(root, bridges);
-  for (const std::string module : {"nv_peer_mem", "nvidia_peermem"}) {
+  for (const std::string module : {"efa_nv_peermem", "nv_peer_mem", "nvidia_peermem"}) {
     if (root.exists("/sys/module/" + module)) setup.peer_memory_module = module;
   }
   setup.open_nvidia_driver = root.read("/proc/driver/nvidia/version").map([](const std::string& text) {

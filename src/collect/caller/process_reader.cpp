@@ -65,6 +65,7 @@ Result<std::vector<CgroupCap>> read_cgroup_caps(const Root& root) {
 }  // namespace
 
 Result<CallerProcess> read_process(const CollectOptions& options) {
+  if (options.is_service) return fail(Cause::unsupported, "the agent's own limits are no job's");
   const Root root = own_root(options);
   return CallerProcess{.uid = read_effective_uid(root),
                        .memlock_bytes = read_memlock(root, "/proc/self", Bound::soft),

@@ -11,8 +11,9 @@ namespace {
 // Only these are kept, since a snapshot gets passed around and an environment holds secrets.
 constexpr auto kJobVariables = std::to_array<const char*>(
     {"NCCL_IB_HCA", "NCCL_IB_GID_INDEX", "NCCL_IB_TC", "NCCL_IB_SL", "NCCL_IB_PKEY", "NCCL_IB_DISABLE",
-     "NVSHMEM_IB_GID_INDEX", "NVSHMEM_IB_TRAFFIC_CLASS", "NVSHMEM_IB_SL", "UCX_NET_DEVICES",
-     "UCX_IB_GID_INDEX", "UCX_IB_TRAFFIC_CLASS", "UCX_IB_SL"});
+     "NCCL_NET", "NCCL_IB_ADDR_FAMILY", "NVSHMEM_HCA_LIST", "UCX_TLS", "NVSHMEM_IB_GID_INDEX",
+     "NVSHMEM_IB_TRAFFIC_CLASS", "NVSHMEM_IB_SL", "UCX_NET_DEVICES", "UCX_IB_GID_INDEX",
+     "UCX_IB_TRAFFIC_CLASS", "UCX_IB_SL"});
 
 // Lines of NAME=VALUE. As in NCCL, whatever is set first holds.
 void add_nccl_file(const Root& root, const std::string& path, std::vector<JobSetting>& settings) {

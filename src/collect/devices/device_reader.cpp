@@ -39,8 +39,9 @@ DeviceReader::DeviceReader(DeviceLocation location, std::uint64_t identity, Coll
   device_.serial = Error{Cause::unsupported};
   device_.pci = Error{Cause::unsupported, "no PCI function"};
   if (!location_.pci_folder.empty()) {
-    device_.pci =
-        PciFunction{.link = {location_.pci_address}, .physical_function = location_.physical_function};
+    device_.pci = PciFunction{.link = {location_.pci_address},
+                              .physical_function = location_.subfunction.empty() ? location_.physical_function
+                                                                                 : location_.pci_address};
   }
   list_ports();
 }

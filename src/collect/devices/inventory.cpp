@@ -165,6 +165,7 @@ void read_port_addressing(DeviceFiles& files, const DeviceLocation& location, Po
   const std::string folder = port_folder(location, port.number);
   std::vector<Attribute> attributes;
   port.gids = read_gids(files, folder, attributes);
+  port.lacks_gid_table = port.gids && port.gids->empty() && files.names(folder + "/gids").empty();
   port.guid = port_guid(port.gids);
   port.pkeys = read_pkeys(files, folder, attributes);
   if (auto lifespan = files.value(folder + "/hw_counters/lifespan", sysfs::parse_text)) {

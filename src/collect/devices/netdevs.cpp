@@ -47,6 +47,7 @@ class NetdevReader {
     result.mac = files_.value(folder + "/address", sysfs::parse_text);
     result.mtu = files_.value(folder + "/mtu", sysfs::parse_number);
     result.vlan_id = vlan_id(name);
+    if (auto port = files_.text(folder + "/phys_port_name")) result.physical_port = std::move(*port);
     return result;
   }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "collect/host/default_route.hpp"
 #include "collect/host/packages.hpp"
 #include "collect/source.hpp"
 #include "model/cpu_set.hpp"
@@ -95,7 +96,9 @@ HostReading read_host(const CollectOptions& options) {
            .cpu_model = read_cpu_model(root),
            .cpus = read_cpu_count(root),
            .boot_id = root.read_text("/proc/sys/kernel/random/boot_id"),
-           .uptime = read_uptime(root)},
+           .uptime = read_uptime(root),
+           .default_route_netdevs = read_default_route_netdevs(root),
+           .lists_netdevs = root.exists("/sys/class/net")},
           mono_now()};
 }
 

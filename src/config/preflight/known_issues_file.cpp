@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "faults/list.hpp"
 #include "os/files.hpp"
 
 namespace verbena {
@@ -81,9 +82,9 @@ Result<> read_known_issue(const Node& node, KnownIssue& issue) {
 Result<std::string> parse_check_pattern(std::string_view text) {
   std::string pattern = to_lower(trim(text));
   std::vector<std::string> ids;
-  for (const CheckInfo& info : check_catalogue()) {
-    if (check_matches(pattern, info.id)) return pattern;
-    ids.emplace_back(info.id);
+  for (const Fault* check : check_list()) {
+    if (check_matches(pattern, check->id)) return pattern;
+    ids.emplace_back(check->id);
   }
   const auto meant = closest_word(pattern, ids);
   return invalid("no check is called " + quoted_text(text) +

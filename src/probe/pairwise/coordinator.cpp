@@ -21,7 +21,7 @@ std::map<std::string, transfer::Rail> rails_by_name(const std::vector<transfer::
   const auto is_ipv6 = [](const transfer::Rail& rail) { return rail.address.find(':') != std::string::npos; };
   std::map<std::string, transfer::Rail> named;
   for (const transfer::Rail& rail : rails) {
-    if (!filter.allows(rail.device)) continue;
+    if (!filter.allows(rail.device, rail.port)) continue;
     transfer::Rail& chosen = named.try_emplace(port_name(rail.device, rail.port), rail).first->second;
     if (is_ipv6(chosen) && !is_ipv6(rail)) chosen = rail;
   }
@@ -53,8 +53,13 @@ probe::Target Coordinator::control_target(const Peer& peer) const {
 
 void Coordinator::enrol(std::vector<Peer> peers) {
   std::vector<Result<probe::ServerFacts>> facts(peers.size());
-  for_each_in_parallel(peers.size(), options_.parallel,
-                       [&](std::size_t i) { facts[i] = probe::describe(control_target(peers[i])); });
+  std::vector<std::vector<std::string>> off_fabric(peers.size());
+  for_each_in_parallel(peers.size(), options_.parallel, [&](std::size_t i) {
+    facts[i] = probe::describe(control_target(peers[i]));
+    if (facts[i] && facts[i]->rails.size() > 1)
+      off_fabric[i] =
+          probe::ask_off_fabric_ports(control_target(peers[i])).value_or(std::vector<std::string>());
+  });
   std::map<std::string, std::size_t> claims;
   for (std::size_t i = 0; i < peers.size(); ++i) {
     Peer& peer = peers[i];
@@ -64,7 +69,8 @@ void Coordinator::enrol(std::vector<Peer> peers) {
     }
     if (peer.name.empty()) peer.name = facts[i]->host_name;
     ++claims[peer.name];
-    members_.push_back({std::move(peer), rails_by_name(facts[i]->rails, options_.filter)});
+    members_.push_back(
+        {std::move(peer), rails_by_name(facts[i]->rails, options_.filter), std::move(off_fabric[i])});
   }
   for (const Member& member : members_) {
     const Peer& peer = member.peer;
@@ -75,7 +81,10 @@ void Coordinator::enrol(std::vector<Peer> peers) {
 // A rail is a device and port of one name. One that is up on a single node has nothing to be tested against.
 Result<> Coordinator::choose_rails() {
   std::map<std::string, std::size_t> active_nodes;
+  // The nodes vote, since one may take a rail that has slowed for a management port.
+  std::map<std::string, std::size_t> against;
   for (const Member& member : members_) {
+    for (const std::string& name : member.off_fabric) ++against[name];
     for (const auto& [name, rail] : member.rails) active_nodes[name] += rail.active ? 1 : 0;
   }
   const bool has_rdma = !active_nodes.empty() || !options_.filter.include.empty();
@@ -87,7 +96,8 @@ Result<> Coordinator::choose_rails() {
     return {};
   }
   for (const auto& [name, count] : active_nodes) {
-    if (count >= 2) test_.rails.push_back(name);
+    if (count >= 2 && (2 * against[name] <= count || options_.filter.names(name.substr(0, name.rfind('/')))))
+      test_.rails.push_back(name);
   }
   std::ranges::sort(test_.rails, natural_less);
   if (!test_.rails.empty()) return {};

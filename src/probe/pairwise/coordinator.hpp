@@ -42,7 +42,8 @@ class Coordinator {
   struct Member {
     Peer peer;
     std::map<std::string, transfer::Rail> rails;  // by name
-    std::optional<Error> lost;                    // a round touches it from one thread only
+    std::vector<std::string> off_fabric;
+    std::optional<Error> lost;  // a round touches it from one thread only
   };
   // One pair's results in test_: on each rail, in both directions.
   struct Meeting {

@@ -73,7 +73,8 @@ Result<std::unique_ptr<probe::Server>> answer_call(const RendezvousOptions& opti
                                                    const std::string& secret) {
   VERBENA_ASSIGN(auto server,
                  probe::Server::start({.listen = options.listen,
-                                       .options = {.key = options.key.empty() ? secret : options.key}}));
+                                       .options = {.key = options.key.empty() ? secret : options.key},
+                                       .off_fabric_ports = options.off_fabric_ports}));
   const std::string answer =
       fmt::format("{}\n{}\n{}\n", secret, advertised_address(options, *server), options.launch.node_name);
   VERBENA_TRY(write_file_atomically(task_file(options, options.launch.rank), answer, 0600));

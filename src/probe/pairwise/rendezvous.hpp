@@ -22,6 +22,7 @@ struct RendezvousOptions {
   std::string listen = ":0";
   std::string advertise;  // HOST or HOST:PORT; by default the address listened on, or else the host name
   std::string key;        // by default the run's secret
+  std::vector<std::string> off_fabric_ports;
   Duration wait = std::chrono::minutes(2);
 };
 

@@ -7,7 +7,6 @@
 
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "faults/checks.hpp"
 
 namespace verbena {
 namespace {
@@ -40,6 +39,63 @@ std::string status_counts(const std::vector<Finding>& findings) {
   return join(parts, ", ");
 }
 
+std::string verdict_line(const NodeState& node, const Verdict& verdict, const Style& style) {
+  const auto fails_node = [](const Finding& finding) {
+    return finding.status == CheckStatus::fail && finding.blame == Blame::node;
+  };
+  const char* words = verdict.result == CheckStatus::pass                 ? "Ready"
+                      : verdict.result != CheckStatus::fail               ? "Undecided"
+                      : std::ranges::any_of(verdict.findings, fails_node) ? "Not ready"
+                                                                          : "Not ready for this caller";
+  std::vector<std::string> counts;
+  for (const auto& [status, noun] : {std::pair(CheckStatus::fail, "failure"),
+                                     {CheckStatus::unknown, "unknown"},
+                                     {CheckStatus::warn, "warning"},
+                                     {CheckStatus::known, "known issue"}}) {
+    if (const auto count = count_of(verdict.findings, status))
+      counts.push_back(counted(static_cast<std::size_t>(count), noun));
+  }
+  const auto& name = node.snapshot.host.hostname;
+  return fmt::format(
+      "{}: {}{}\n",
+      style.paint(words, std::ranges::find(kStatusLooks, verdict.result, &StatusLook::status)->tone),
+      counts.empty() ? "nothing is amiss" : join(counts, ", "), name ? " on " + printable(*name) : "");
+}
+
+std::string finding_text(const Finding& finding) {
+  const bool is_fine = finding.status == CheckStatus::pass || finding.status == CheckStatus::skip;
+  return is_fine ? finding.observed : finding.observed + "; expected " + finding.expected;
+}
+
+std::string finding_note(const Finding& finding) {
+  return finding.status == CheckStatus::known ? "Known issue: " + finding.known_issue : finding.remedy;
+}
+
+// Findings that differ only in their subjects take one entry.
+std::string entries_of(const std::vector<Finding>& findings, const StatusLook& look, const Style& style) {
+  std::vector<std::pair<const Finding*, std::vector<std::string>>> entries;
+  for (const Finding& finding : findings) {
+    if (finding.status != look.status) continue;
+    const auto alike = std::ranges::find_if(entries, [&finding](const auto& entry) {
+      // Why a value is unknown names its file, which differs for each.
+      return entry.first->id == finding.id &&
+             (finding.status == CheckStatus::unknown ||
+              finding_text(*entry.first) == finding_text(finding)) &&
+             finding_note(*entry.first) == finding_note(finding);
+    });
+    (alike != entries.end() ? *alike : entries.emplace_back(&finding, std::vector<std::string>()))
+        .second.push_back(finding.subject);
+  }
+  std::string text;
+  for (const auto& [finding, subjects] : entries) {
+    text += fmt::format(
+        "\n{}  {}\n", style.paint(look.word, look.tone),
+        printable(fmt::format("{} {}: {}", finding->id, join(subjects, ", "), finding_text(*finding))));
+    text += std::string(look.word.size() + 2, ' ') + printable(finding_note(*finding)) + "\n";
+  }
+  return text;
+}
+
 std::string check_header(const Snapshot& snapshot, const Style& style) {
   std::vector<std::string> drivers;
   std::vector<std::string> devices;
@@ -57,16 +113,15 @@ std::string check_header(const Snapshot& snapshot, const Style& style) {
 }
 
 std::string finding_rows(const Finding& finding, const StatusLook& look, const Style& style) {
-  std::string test = fmt::format("{} {}: {}", finding.id, finding.subject, finding.observed);
-  if (finding.status != CheckStatus::pass && finding.status != CheckStatus::skip)
-    test += "; expected " + finding.expected;
+  const std::string test = fmt::format("{} {}: {}", finding.id, finding.subject, finding_text(finding));
   std::string rows = fmt::format("{} | {:>6} | {}\n", style.paint(fmt::format("{:<7}", look.word), look.tone),
                                  look.number, printable(test));
-  const std::string note =
-      finding.status == CheckStatus::known ? "Known issue: " + finding.known_issue : finding.remedy;
+  const std::string note = finding_note(finding);
   if (!note.empty()) rows += fmt::format("{:7} | {:6} |   {}\n", "", "", printable(note));
   return rows;
 }
+
+}  // namespace
 
 void write_finding(JsonWriter& json, const Finding& finding) {
   json.begin_object()
@@ -76,34 +131,49 @@ void write_finding(JsonWriter& json, const Finding& finding) {
   json.field("observed", finding.observed)
       .field("expected", finding.expected)
       .field("remedy", finding.remedy);
-  json.field("required", finding.required);
+  json.field("required", finding.required).field("blame", finding.blame).field("problem", finding.is_problem);
+  json.field("alarm", finding.alarm.empty() ? std::nullopt : std::optional(finding.alarm));
   if (finding.status == CheckStatus::known) json.field("known_issue", finding.known_issue);
   json.end();
 }
 
-}  // namespace
+std::string render_check_summary(const NodeState& node, const Verdict& verdict, const Style& style,
+                                 bool quiet) {
+  std::string text = verdict_line(node, verdict, style);
+  for (auto look = kStatusLooks.rbegin(); look->status != CheckStatus::skip; ++look)
+    text += entries_of(verdict.findings, *look, style);
+  if (quiet) return text;
+  std::vector<std::string> rails;
+  for (const PortView& view : node.ports) {
+    if (view.is_needed()) rails.push_back(view.name);
+  }
+  constexpr std::size_t kMostNamed = 16;
+  if (rails.size() > kMostNamed) rails = {counted(rails.size(), "port")};
+  text += rails.empty() ? "\n" : "\nFabric: " + printable(join(rails, " ")) + "\n";
+  return text + fmt::format("{} passed and {} did not apply; --verbose shows them.\n",
+                            count_of(verdict.findings, CheckStatus::pass),
+                            count_of(verdict.findings, CheckStatus::skip));
+}
 
-std::string render_check_table(const Snapshot& snapshot, const std::vector<Finding>& findings,
-                               const Style& style, bool quiet) {
-  std::string text =
-      check_header(snapshot, style) + "\n" + style.paint("Result  | Status | Test", Tone::heading) + "\n";
+std::string render_check_table(const NodeState& node, const Verdict& verdict, const Style& style) {
+  Table roles({"PORT", "ROLE", "REASON"});
+  for (const PortView& view : node.ports)
+    roles.add({view.name, std::string(to_string(view.role)), view.reason});
+  std::string text = verdict_line(node, verdict, style) + "\n" + check_header(node.snapshot, style) + "\n" +
+                     (roles.empty() ? "" : roles.render(style) + "\n") +
+                     style.paint("Result  | Status | Test", Tone::heading) + "\n";
   for (const StatusLook& look : kStatusLooks) {
-    if (quiet && (look.status == CheckStatus::pass || look.status == CheckStatus::skip)) continue;
-    for (const Finding& finding : findings) {
+    for (const Finding& finding : verdict.findings) {
       if (finding.status == look.status) text += finding_rows(finding, look, style);
     }
   }
-  const CheckStatus result = overall_result(findings);
-  const char* verdict = result == CheckStatus::pass   ? "Ready"
-                        : result == CheckStatus::fail ? "Not ready"
-                                                      : "Undecided";
-  const Tone tone = std::ranges::find(kStatusLooks, result, &StatusLook::status)->tone;
-  return text + fmt::format("\n{}: {}\n", style.paint(verdict, tone), status_counts(findings));
+  return text;
 }
 
-std::string render_check_json(const Snapshot& snapshot, const std::vector<Finding>& findings) {
+std::string render_check_json(const Snapshot& snapshot, const Verdict& verdict) {
+  const std::vector<Finding>& findings = verdict.findings;
   JsonWriter json;
-  json.begin_document().field("result", overall_result(findings)).field("time", format_time(snapshot.time));
+  json.begin_document().field("result", verdict.result).field("time", format_time(snapshot.time));
   json.field("hostname", snapshot.host.hostname).field("kernel", snapshot.host.kernel);
   json.field("rdma_core", snapshot.host.rdma_core).begin_array("devices");
   for (const Device& device : snapshot.devices) {
@@ -121,10 +191,10 @@ std::string render_check_json(const Snapshot& snapshot, const std::vector<Findin
   return json.finish();
 }
 
-std::string render_check_line(const std::vector<Finding>& findings, std::size_t most_bytes) {
-  const CheckStatus result = overall_result(findings);
-  const auto decides = [result](const Finding& finding) {
-    return finding.status == result && (result == CheckStatus::fail || finding.required);
+std::string render_check_line(const Verdict& verdict, std::size_t most_bytes) {
+  const auto& [result, findings] = verdict;
+  const auto decides = [&verdict](const Finding& finding) {
+    return finding.status == verdict.result && (verdict.result == CheckStatus::fail || finding.required);
   };
   std::string line = "RDMA is ready: " + status_counts(findings);
   std::string end = "\n";
@@ -133,7 +203,7 @@ std::string render_check_line(const std::vector<Finding>& findings, std::size_t 
     line = printable(fmt::format("{} {}: {}{}", first.id, first.subject,
                                  result == CheckStatus::fail ? "" : "unknown: ", first.observed));
     if (const auto count = std::ranges::count_if(findings, decides); count > 1)
-      end = fmt::format(" (+{} more)\n", count - 1);
+      end = fmt::format(" (and {} more)\n", count - 1);
   }
   // Callers cut by bytes, and scontrol strips double quotes.
   std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) > '~'; }, '?');

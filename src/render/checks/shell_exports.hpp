@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "faults/job_environment.hpp"
+#include "env/job_environment.hpp"
 
 namespace verbena {
 

@@ -43,6 +43,7 @@ std::string render_json(const Report& report) {
   json.end();
   write_periods(json, "ports", report.ports);
   if (report.query.step) write_periods(json, "periods", report.periods);
+  json.field("off_fabric_ports", report.off_fabric_ports);
   write_problems(json, report.problems);
   return json.finish();
 }

@@ -9,6 +9,41 @@
 namespace verbena {
 namespace {
 
+// /metrics may be open to all, so a detail, which can name a process, is left out, and those alike are
+// counted.
+class CountedSeries {
+ public:
+  void add(Labels labels, const std::string& device, std::optional<unsigned> port) {
+    if (!device.empty()) labels.add("device", device);
+    if (port) labels.add("port", std::to_string(*port));
+    ++counts_.try_emplace(labels.text(), labels, 0).first->second.second;
+  }
+
+  void write(MetricFamily& family) const {
+    for (const auto& [text, counted] : counts_) family.add(counted.first, counted.second);
+  }
+
+ private:
+  std::map<std::string, std::pair<Labels, unsigned>> counts_;
+};
+
+void add_verdict_metrics(MetricWriter& metrics, const Verdict& verdict) {
+  MetricFamily& healthy = metrics.gauge("verbena_node_healthy", "",
+                                        "0 if a fault of the node fails its checks, and 1 if none does. "
+                                        "There is no series while that is undecided.");
+  if (verdict.result != CheckStatus::unknown) healthy.add({}, verdict.result == CheckStatus::pass);
+  CountedSeries faults;
+  for (const Finding& finding : verdict.findings) {
+    if (finding.is_problem)
+      faults.add(
+          {{"check", finding.id}, {"status", to_string(finding.status)}, {"blame", to_string(finding.blame)}},
+          finding.device, finding.port);
+  }
+  faults.write(metrics.gauge(
+      "verbena_faults", "check, status, blame, device, port",
+      "Faults that are found now, as `verbena status` lists them. There is no series where none is."));
+}
+
 void add_device_metrics(MetricWriter& metrics, const Snapshot& snapshot) {
   MetricFamily& info =
       metrics.gauge("verbena_device_info", "device, driver, firmware, model, board_id, guid, pci_address",
@@ -82,30 +117,26 @@ std::vector<LabelledPort> labelled_ports(const Snapshot& snapshot) {
   return ports;
 }
 
-void add_node_metrics(MetricWriter& metrics, const Snapshot& snapshot, const std::vector<PortTotals>& totals,
-                      const MetricOptions& options, MonoTime now) {
+void add_node_metrics(MetricWriter& metrics, const NodeState& node, const Verdict& verdict,
+                      const std::vector<PortTotals>& totals, const MetricOptions& options, MonoTime now) {
+  const Snapshot& snapshot = node.snapshot;
   metrics.gauge("verbena_build_info", "version", "The program's version. Always 1.")
       .add({{"version", program_version()}}, 1);
+  add_verdict_metrics(metrics, verdict);
   add_device_metrics(metrics, snapshot);
   add_pci_metrics(metrics, snapshot);
-  add_port_metrics(metrics, snapshot, totals, options);
-  add_resource_metrics(metrics, snapshot, options.max_jobs);
+  add_port_metrics(metrics, node, totals, options);
+  add_resource_metrics(metrics, node.accounts, options.max_jobs);
   add_source_metrics(metrics, snapshot, now);
   if (options.node_exporter) add_node_exporter_metrics(metrics, snapshot);
 }
 
-// /metrics may be open to all, so an alarm's detail, which can name a process, is left out.
 void add_alarm_metrics(MetricWriter& metrics, const std::vector<Alarm>& firing) {
-  std::map<std::string, std::pair<Labels, unsigned>> counts;
-  for (const Alarm& alarm : firing) {
-    Labels labels{{"rule", to_string(alarm.rule)}, {"severity", to_string(alarm.severity)}};
-    if (!alarm.device.empty()) labels.add("device", alarm.device);
-    if (alarm.port) labels.add("port", std::to_string(*alarm.port));
-    ++counts.try_emplace(labels.text(), labels, 0).first->second.second;
-  }
-  MetricFamily& family = metrics.gauge("verbena_alarms_firing", "rule, severity, device, port",
-                                       "Alarms that fire. There is no series where none does.");
-  for (const auto& [text, counted] : counts) family.add(counted.first, counted.second);
+  CountedSeries alarms;
+  for (const Alarm& alarm : firing)
+    alarms.add({{"rule", alarm.rule}, {"severity", to_string(alarm.severity)}}, alarm.device, alarm.port);
+  alarms.write(metrics.gauge("verbena_alarms_firing", "rule, severity, device, port",
+                             "Alarms that fire. There is no series where none does."));
 }
 
 }  // namespace verbena

@@ -6,7 +6,7 @@
 
 #include "derive/running_totals.hpp"
 #include "model/alarm.hpp"
-#include "model/snapshot.hpp"
+#include "model/finding.hpp"
 #include "render/metrics/writer.hpp"
 
 namespace verbena {
@@ -19,14 +19,14 @@ struct MetricOptions {
 };
 
 // All that a snapshot gives. `totals` are that snapshot's, and the sources' ages are taken at `now`.
-void add_node_metrics(MetricWriter& metrics, const Snapshot& snapshot, const std::vector<PortTotals>& totals,
-                      const MetricOptions& options, MonoTime now);
+void add_node_metrics(MetricWriter& metrics, const NodeState& node, const Verdict& verdict,
+                      const std::vector<PortTotals>& totals, const MetricOptions& options, MonoTime now);
 void add_alarm_metrics(MetricWriter& metrics, const std::vector<Alarm>& firing);
 
 // The parts of add_node_metrics.
-void add_port_metrics(MetricWriter& metrics, const Snapshot& snapshot, const std::vector<PortTotals>& totals,
+void add_port_metrics(MetricWriter& metrics, const NodeState& node, const std::vector<PortTotals>& totals,
                       const MetricOptions& options);
-void add_resource_metrics(MetricWriter& metrics, const Snapshot& snapshot, unsigned max_jobs);
+void add_resource_metrics(MetricWriter& metrics, const Accounts& accounts, unsigned max_jobs);
 void add_node_exporter_metrics(MetricWriter& metrics, const Snapshot& snapshot);
 
 // verbena_port_NAME_total, with time in seconds.

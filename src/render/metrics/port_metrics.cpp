@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "derive/ports.hpp"
 #include "render/metrics/node_metrics.hpp"
 
 namespace verbena {
@@ -10,18 +9,19 @@ namespace {
 using LabelledPorts = std::vector<LabelledPort>;
 constexpr std::string_view kPortLabels = "device, port";
 
-void add_link_metrics(MetricWriter& metrics, const LabelledPorts& ports) {
+void add_link_metrics(MetricWriter& metrics, const LabelledPorts& ports, const std::vector<PortView>& views) {
   MetricFamily& up =
       metrics.gauge("verbena_port_up", kPortLabels, "1 if the port is active, and 0 in any other state.");
   MetricFamily& state = metrics.gauge("verbena_port_state_info", "device, port, state, physical_state",
                                       "The port's state by name. Always 1.");
-  MetricFamily& info =
-      metrics.gauge("verbena_port_info", "device, port, link_layer, netdev", "What the port is. Always 1.");
+  MetricFamily& info = metrics.gauge("verbena_port_info", "device, port, link_layer, netdev, role",
+                                     "What the port is. Always 1.");
   MetricFamily& rate = metrics.gauge("verbena_port_rate_bytes_per_second", kPortLabels, "The link's rate.");
   MetricFamily& capacity = metrics.gauge("verbena_port_capacity_bytes_per_second", kPortLabels,
                                          "The link's rate, or for a bond the sum of its active members.");
   MetricFamily& mtu = metrics.gauge("verbena_port_mtu_bytes", kPortLabels, "The active RDMA MTU.");
-  for (const auto& [device, port, labels] : ports) {
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const auto& [device, port, labels] = ports[i];
     if (port.state) {
       up.add(labels, *port.state == PortState::active);
       state.add(
@@ -29,10 +29,11 @@ void add_link_metrics(MetricWriter& metrics, const LabelledPorts& ports) {
           1);
     }
     info.add(labels.with("link_layer", port.link_layer ? to_string(*port.link_layer) : "")
-                 .add("netdev", port.netdev ? port.netdev->name : std::string_view()),
+                 .add("netdev", port.netdev ? port.netdev->name : std::string_view())
+                 .add("role", to_string(views[i].role)),
              1);
     rate.add(labels, port.rate_gbps.map(gbps_to_bytes_per_second));
-    capacity.add(labels, capacity_gbps(port).map(gbps_to_bytes_per_second));
+    capacity.add(labels, views[i].capacity_gbps.map(gbps_to_bytes_per_second));
     mtu.add(labels, port.active_mtu);
   }
 }
@@ -161,10 +162,10 @@ std::string counter_metric_name(const CommonCounter& counter) {
   return name;
 }
 
-void add_port_metrics(MetricWriter& metrics, const Snapshot& snapshot, const std::vector<PortTotals>& totals,
+void add_port_metrics(MetricWriter& metrics, const NodeState& node, const std::vector<PortTotals>& totals,
                       const MetricOptions& options) {
-  const LabelledPorts ports = labelled_ports(snapshot);
-  add_link_metrics(metrics, ports);
+  const LabelledPorts ports = labelled_ports(node.snapshot);
+  add_link_metrics(metrics, ports, node.ports);
   add_common_counters(metrics, ports, totals);
   add_raw_counters(metrics, ports, options);
   add_measurements(metrics, ports);

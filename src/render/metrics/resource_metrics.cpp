@@ -81,8 +81,7 @@ void add_job_resources(MetricWriter& metrics, const Accounts& accounts, unsigned
 
 }  // namespace
 
-void add_resource_metrics(MetricWriter& metrics, const Snapshot& snapshot, unsigned max_jobs) {
-  const Accounts accounts = account(snapshot);
+void add_resource_metrics(MetricWriter& metrics, const Accounts& accounts, unsigned max_jobs) {
   add_resource_counts(metrics, accounts);
   add_resource_limits(metrics, accounts);
   add_job_resources(metrics, accounts, max_jobs);

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/json_writer.hpp"
-#include "derive/ports.hpp"
+#include "render/checks/check_report.hpp"
 #include "render/headroom/summary.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
@@ -17,10 +17,9 @@ void write_known(JsonWriter& json, std::string_view name, const Reading<T>& read
   reading ? write(json, *reading) : void(json.null());
 }
 
-template <class T, class Write>
-void write_each(JsonWriter& json, const std::vector<T>& items, const Write& write) {
+void write_each(JsonWriter& json, const auto& items, const auto& write) {
   json.begin_array();
-  for (const T& item : items) write(json, item);
+  for (const auto& item : items) write(json, item);
   json.end();
 }
 
@@ -102,8 +101,7 @@ void write_common_counters(JsonWriter& json, std::string_view name, const PortCo
   json.end();
 }
 
-void write_counters(JsonWriter& json, const Port& port) {
-  const PortCounters counters(port);
+void write_counters(JsonWriter& json, const Port& port, const PortCounters& counters) {
   write_common_counters(json, "counters", counters, &CounterTrend::total);
   write_common_counters(json, "rates", counters, &CounterTrend::per_second);
   json.field("window_seconds", port.earlier
@@ -118,15 +116,18 @@ void write_counters(JsonWriter& json, const Port& port) {
   json.end();
 }
 
-void write_port(JsonWriter& json, const Port& port) {
+void write_port(JsonWriter& json, const PortView& view) {
+  const Port& port = view.port;
   json.begin_object()
       .field("port", port.number)
+      .field("role", view.role)
+      .field("role_reason", view.reason)
       .field("state", port.state)
       .field("physical_state", port.physical_state);
   json.field("link_layer", port.link_layer)
       .field("rate_gbps", port.rate_gbps)
       .field("rate_detail", port.rate_detail);
-  json.field("capacity_gbps", capacity_gbps(port))
+  json.field("capacity_gbps", view.capacity_gbps)
       .field("guid", port.guid)
       .field("lid", port.lid)
       .field("lmc", port.lmc);
@@ -146,7 +147,7 @@ void write_port(JsonWriter& json, const Port& port) {
                    .field("value", measurement.value)
                    .end();
              });
-  write_counters(json, port);
+  write_counters(json, port, view.counters);
   json.end();
 }
 
@@ -189,7 +190,8 @@ void write_resource_counts(JsonWriter& json, const DeviceAccount* held) {
   json.end();
 }
 
-void write_device(JsonWriter& json, const Device& device, const Accounts& accounts) {
+void write_device(JsonWriter& json, const DeviceView& view, const Accounts& accounts) {
+  const Device& device = view.device;
   json.begin_object().field("name", device.name).field("key", device.key).field("driver", device.driver);
   json.field("firmware", device.firmware).field("model", device.model).field("board_id", device.board_id);
   json.field("hardware_revision", device.hardware_revision).field("serial", device.serial);
@@ -201,20 +203,22 @@ void write_device(JsonWriter& json, const Device& device, const Accounts& accoun
   write_known(json, "limits", device.limits, write_limits);
   write_resource_counts(json, accounts.find_device(device.name));
   write_attributes(json, device.attributes);
-  write_each(json.key("ports"), device.ports, write_port);
+  write_each(json.key("ports"), view.ports, write_port);
   json.end();
 }
 
 }  // namespace
 
-std::string render_status_json(const Snapshot& snapshot, const HeadroomSettings& headroom) {
-  const Accounts accounts = account(snapshot);
+std::string render_status_json(const StatusReport& report) {
+  const NodeState& node = report.node;
   JsonWriter json;
-  write_host(json.begin_document().field("time", format_time(snapshot.time)), snapshot.host);
-  write_each(json.key("devices"), snapshot.devices,
-             [&accounts](JsonWriter& out, const Device& device) { write_device(out, device, accounts); });
-  write_headroom_summary(json, snapshot, headroom);
-  write_problems(json, status_problems(snapshot, accounts));
+  json.begin_document().field("time", format_time(node.snapshot.time)).field("result", report.verdict.result);
+  write_host(json, node.snapshot.host);
+  write_each(json.key("devices"), node.devices,
+             [&node](JsonWriter& out, const DeviceView& view) { write_device(out, view, node.accounts); });
+  write_headroom_summary(json, report.headroom);
+  write_each(json.key("findings"), report.verdict.findings, write_finding);
+  write_problems(json, report.problems);
   return json.finish();
 }
 

@@ -1,21 +1,27 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "model/snapshot.hpp"
+#include "derive/node_state.hpp"
+#include "model/finding.hpp"
 #include "render/table.hpp"
 
 namespace verbena {
 
-struct HeadroomSettings;
+struct HeadroomReport;
 
-// One line for each port, the largest holders, and the headroom. Columns of less weight are dropped to fit
-// `width`.
-std::string render_status(const Snapshot& snapshot, const HeadroomSettings& headroom, const Style& style,
-                          std::size_t width);
+struct StatusReport {
+  const NodeState& node;
+  const Verdict& verdict;
+  const HeadroomReport& headroom;
+  std::vector<Problem> problems;
+};
+
+// The verdict, the ports by role, the largest holders, and the headroom. Columns of less weight are dropped
+// to fit `width`.
+std::string render_status(const StatusReport& report, const Style& style, std::size_t width);
 // Everything that is known of the host and each device.
-std::string render_status_verbose(const Snapshot& snapshot, const Style& style);
-std::string render_status_json(const Snapshot& snapshot, const HeadroomSettings& headroom);
+std::string render_status_verbose(const StatusReport& report, const Style& style);
+std::string render_status_json(const StatusReport& report);
 
 }  // namespace verbena

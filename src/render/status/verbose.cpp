@@ -3,7 +3,6 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "derive/ports.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 
@@ -91,7 +90,8 @@ std::string describe_netdev(const Netdev& netdev) {
   return join(parts, ", ");
 }
 
-void add_netdev_facts(const Port& port, Facts& facts) {
+void add_netdev_facts(const PortView& view, Facts& facts) {
+  const Port& port = view.port;
   facts.add("netdev", port.netdev, describe_netdev);
   if (port.bond) {
     facts.add("bond", describe_netdev(port.bond->netdev));
@@ -99,7 +99,7 @@ void add_netdev_facts(const Port& port, Facts& facts) {
     for (const BondMember& member : port.bond->members) {
       facts.add(member.active.is(true) ? "member, active" : "member", describe_netdev(member.netdev));
     }
-    facts.add("bond capacity", capacity_gbps(port), format_gbps);
+    facts.add("bond capacity", view.capacity_gbps, format_gbps);
   }
   for (const Netdev& vlan : port.vlans) facts.add("VLAN", describe_netdev(vlan));
 }
@@ -111,10 +111,12 @@ std::string describe_pkeys(const std::vector<Pkey>& pkeys) {
   return parts.empty() ? "none" : join(parts, ", ");
 }
 
-Facts port_facts(const Port& port) {
+Facts port_facts(const PortView& view) {
+  const Port& port = view.port;
   Facts facts;
+  facts.add("role", fmt::format("{}. {}", to_string(view.role), view.reason));
   if (port.state)
-    facts.add("state", port_state_cell(port));
+    facts.add("state", port_state_cell(view));
   else
     facts.add("state", Cell("unknown: " + port.state.error().text(), Tone::warning));
   facts.add("physical state", port.physical_state);
@@ -133,7 +135,7 @@ Facts port_facts(const Port& port) {
   facts.add("max MTU", port.max_mtu);
   facts.add("P_Keys", port.pkeys, describe_pkeys);
   if (!port.gids) facts.add("GIDs", port.gids, [](const auto&) { return ""; });
-  add_netdev_facts(port, facts);
+  add_netdev_facts(view, facts);
   facts.add(port.attributes);
   for (const Measurement& measurement : port.measurements) {
     facts.add(measurement.name + (measurement.lane ? fmt::format(", lane {}", *measurement.lane) : ""),
@@ -158,10 +160,9 @@ std::vector<Cell> counter_row(std::string name, const CounterTrend& trend) {
   return {std::move(name), cell(trend.total), cell(trend.per_second, format_count), note};
 }
 
-std::string counter_sections(const Port& port, const Style& style) {
+std::string counter_sections(const Port& port, const PortCounters& counters, const Style& style) {
   const std::vector<std::string> headings{"NAME", ">TOTAL", ">PER SECOND"};
   Table common(headings);
-  const PortCounters counters(port);
   for (const CommonTrend& trend : counters.all()) common.add(counter_row(trend.label(), trend));
   Table raw(headings);
   for (const RawTrend& trend : raw_trends(port.counters, port.earlier ? &*port.earlier : nullptr)) {
@@ -170,7 +171,8 @@ std::string counter_sections(const Port& port, const Style& style) {
   return section("Counters", common, style) + section("Raw counters", raw, style);
 }
 
-std::string device_details(const Device& device, const Accounts& accounts, const Style& style) {
+std::string device_details(const DeviceView& view, const Accounts& accounts, const Style& style) {
+  const Device& device = view.device;
   Facts facts;
   facts.add("driver", device.driver);
   facts.add("firmware", device.firmware);
@@ -193,22 +195,24 @@ std::string device_details(const Device& device, const Accounts& accounts, const
   if (!device.limits) facts.add("limits", device.limits, [](const auto&) { return ""; });
   facts.add(device.attributes);
   std::string text = "\n" + style.paint(device.name, Tone::heading) + "\n" + facts.render(style, "  ");
-  for (const Port& port : device.ports) {
+  for (const PortView& each : view.ports) {
+    const Port& port = each.port;
     text += "  " + style.paint(fmt::format("Port {}", port.number), Tone::heading) + "\n";
-    text += port_facts(port).render(style, "    ") + section("GIDs", gid_table(port), style) +
-            counter_sections(port, style);
+    text += port_facts(each).render(style, "    ") + section("GIDs", gid_table(port), style) +
+            counter_sections(port, each.counters, style);
   }
   return text;
 }
 
 }  // namespace
 
-std::string render_status_verbose(const Snapshot& snapshot, const Style& style) {
-  const Accounts accounts = account(snapshot);
+std::string render_status_verbose(const StatusReport& report, const Style& style) {
+  const Snapshot& snapshot = report.node.snapshot;
   std::string text = host_details(snapshot, style);
   if (snapshot.devices.empty() && snapshot.discovery_problems.empty()) text += "\nNo RDMA devices.\n";
-  for (const Device& device : snapshot.devices) text += device_details(device, accounts, style);
-  return text + render_problems(status_problems(snapshot, accounts), style);
+  for (const DeviceView& view : report.node.devices)
+    text += device_details(view, report.node.accounts, style);
+  return text + render_problems(report.problems, style);
 }
 
 }  // namespace verbena

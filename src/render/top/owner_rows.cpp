@@ -72,13 +72,13 @@ OwnerRow job_row(const DeviceAccount& device, const GroupTotal& total, const Gro
   return row;
 }
 
-void add_device_rows(const DeviceAccount& device, const Growth& growth, Board& board) {
-  for (const GroupTotal& job : device.jobs) board.jobs.push_back(job_row(device, job, growth));
+void add_device_rows(const DeviceAccount& device, const Growth& growth, Screen& screen) {
+  for (const GroupTotal& job : device.jobs) screen.jobs.push_back(job_row(device, job, growth));
   for (const OwnerTotal& owner : device.owners) {
-    board.processes.push_back(process_row(device, owner, growth));
+    screen.processes.push_back(process_row(device, owner, growth));
     if (owner.job) continue;
     // Owners outside any job stand for themselves, so that both views add up to the same.
-    OwnerRow& alone = board.jobs.emplace_back(board.processes.back());
+    OwnerRow& alone = screen.jobs.emplace_back(screen.processes.back());
     if (owner.owner.kind == OwnerKind::process) alone[OwnerColumn::pid] = count_field(1);
   }
 }
@@ -115,21 +115,19 @@ OwnerRows::Growth OwnerRows::measure(const DeviceAccount& device, MonoTime liste
   return growth;
 }
 
-void OwnerRows::update(const Snapshot& snapshot, Board& board) {
-  const Accounts accounts = account(snapshot);
+void OwnerRows::update(const NodeState& node, Screen& screen) {
+  const Snapshot& snapshot = node.snapshot;
+  const Accounts& accounts = node.accounts;
   auto before = std::exchange(past_, {});
-  board.processes.clear();
-  board.jobs.clear();
+  screen.processes.clear();
+  screen.jobs.clear();
   for (const DeviceAccount& device : accounts.devices) {
     const DeviceResources* resources = snapshot.resources->find_device(device.name);
     if (resources == nullptr || !resources->holdings) continue;
     Past& past = past_[device.key] = std::move(before[device.key]);
-    add_device_rows(device, measure(device, resources->holdings->time, past), board);
+    add_device_rows(device, measure(device, resources->holdings->time, past), screen);
   }
-  board.owners_note = owners_note(snapshot, accounts);
-  for (const Problem& problem : accounts.problems) {
-    if (std::ranges::count(board.problems, problem) == 0) board.problems.push_back(problem);
-  }
+  screen.owners_note = owners_note(snapshot, accounts);
 }
 
 }  // namespace verbena::top

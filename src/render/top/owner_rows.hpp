@@ -4,7 +4,8 @@
 #include <map>
 #include <string>
 
-#include "render/top/board.hpp"
+#include "derive/node_state.hpp"
+#include "render/top/screen.hpp"
 
 namespace verbena {
 struct DeviceAccount;
@@ -18,8 +19,8 @@ class OwnerRows {
   // Objects a minute, by Owner::key or job.
   using Growth = std::map<std::string, double>;
 
-  // Sets the board's processes, jobs and owners_note, and adds to its problems.
-  void update(const Snapshot& snapshot, Board& board);
+  // Sets the screen's processes, jobs and owners_note, and adds to its problems.
+  void update(const NodeState& node, Screen& screen);
 
  private:
   struct Total {

@@ -42,7 +42,7 @@ std::vector<Alarm> critical_first(std::vector<Alarm> alarms) {
 Line alarm_title(const Alarm& alarm) {
   const bool critical = alarm.severity == AlarmSeverity::critical;
   Line line({critical ? "CRITICAL" : "WARNING ", critical ? Tone::bad : Tone::warning});
-  return line.add({fmt::format(" {} {}", alarm.subject(), to_string(alarm.rule)), Tone::heading});
+  return line.add({fmt::format(" {} {}", alarm.subject(), alarm.rule), Tone::heading});
 }
 
 Line problem_title(const Problem& problem) {
@@ -61,32 +61,32 @@ void add_paragraph(Lines& lines, const Cell& text, std::size_t columns) {
 
 }  // namespace
 
-Lines alert_lines(const Board& board) {
+Lines alert_lines(const Screen& screen) {
   Lines lines;
-  for (const Alarm& alarm : critical_first(board.alarms)) {
+  for (const Alarm& alarm : critical_first(screen.alarms)) {
     lines.push_back(alarm_title(alarm).add(": " + alarm.summary));
   }
-  for (const Problem& problem : board.problems) {
+  for (const Problem& problem : screen.problems) {
     const auto is_told = [&problem](const Alarm& alarm) { return alarm.subject() == problem.subject; };
-    if (std::ranges::none_of(board.alarms, is_told)) {
+    if (std::ranges::none_of(screen.alarms, is_told)) {
       lines.push_back(problem_title(problem).add(": " + problem.message));
     }
   }
   return lines;
 }
 
-Lines alarm_page(const Board& board, std::size_t columns) {
+Lines alarm_page(const Screen& screen, std::size_t columns) {
   Lines lines{page_heading("ALARMS")};
-  if (board.alarms.empty()) {
-    add_paragraph(lines, board.alarms_note.empty() ? "None is firing." : board.alarms_note, columns);
+  if (screen.alarms.empty()) {
+    add_paragraph(lines, screen.alarms_note.empty() ? "None is firing." : screen.alarms_note, columns);
   }
-  for (const Alarm& alarm : critical_first(board.alarms)) {
+  for (const Alarm& alarm : critical_first(screen.alarms)) {
     lines.push_back(alarm_title(alarm).add({" since " + format_time(alarm.since), Tone::dim}));
     add_paragraph(lines, alarm.summary, columns);
     add_paragraph(lines, "Remedy: " + alarm.remedy, columns);
   }
-  if (!board.problems.empty()) lines.push_back(page_heading("PROBLEMS"));
-  for (const Problem& problem : board.problems) {
+  if (!screen.problems.empty()) lines.push_back(page_heading("PROBLEMS"));
+  for (const Problem& problem : screen.problems) {
     lines.push_back(problem_title(problem));
     add_paragraph(lines, problem.message, columns);
   }

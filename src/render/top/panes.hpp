@@ -19,8 +19,8 @@ Lines owner_pane(std::span<const OwnerRow* const> shown, std::span<const OwnerRo
                  const View& view);
 
 // A line for each alarm, the critical ones first, and then for each problem.
-Lines alert_lines(const Board& board);
-Lines alarm_page(const Board& board, std::size_t columns);
+Lines alert_lines(const Screen& screen);
+Lines alarm_page(const Screen& screen, std::size_t columns);
 Lines help_page();
 
 }  // namespace verbena::top

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
-#include "derive/counters.hpp"
-#include "derive/ports.hpp"
+#include "render/status/cells.hpp"
 
 namespace verbena::top {
 namespace {
@@ -14,7 +13,8 @@ constexpr double kNotablePauseShare = 0.01;
 
 bool is_offered(const CounterTrend& trend) { return trend.total.known() || trend.total.failed(); }
 
-Flow flow_of(const PortCounters& counters, const std::string& direction, const Port& port, Samples& history) {
+Flow flow_of(const PortView& view, const std::string& direction, Samples& history) {
+  const PortCounters& counters = view.counters;
   const CounterTrend bytes = counters.get(direction + "_bytes");
   const bool in_bytes = is_offered(bytes);
   const Reading<double> rate = in_bytes ? bytes.per_second : counters.get(direction + "_packets").per_second;
@@ -25,21 +25,14 @@ Flow flow_of(const PortCounters& counters, const std::string& direction, const P
   flow.rate = cell(rate, [in_bytes](double value) {
     return in_bytes ? format_bit_rate(value) : format_count(value) + " p/s";
   });
-  if (const auto capacity = capacity_gbps(port); in_bytes && rate && capacity && *capacity > 0) {
+  if (const auto& capacity = view.capacity_gbps; in_bytes && rate && capacity && *capacity > 0) {
     flow.link_share = *rate / (*capacity * kBytesPerGigabit);
   }
   return flow;
 }
 
-Cell state_cell(const Device& device, const Port& port) {
-  if (device.failure) return {device.failure->cause == Cause::timed_out ? "hung" : "unknown", Tone::bad};
-  Cell state = cell(port.state);
-  if (port.state.is(PortState::active)) {
-    state.tone = Tone::good;
-  } else if (port.state) {
-    state.tone = is_meant_to_work(port) ? Tone::bad : Tone::dim;
-  }
-  return state;
+Cell failure_cell(const Error& failure) {
+  return {failure.cause == Cause::timed_out ? "hung" : "unknown", Tone::bad};
 }
 
 Cell pause_cell(const PortCounters& counters) {
@@ -69,33 +62,39 @@ void mark_stale(PortRow& row) {
   row.transmit.rate = row.receive.rate = row.pause = row.errors = Cell("?", Tone::warning);
 }
 
-PortRow port_row(const Device& device, const Port& port, Samples& transmit, Samples& receive) {
-  const PortCounters counters(port);
-  const auto capacity = capacity_gbps(port);
-  const bool has_rate = capacity && !port.state.is(PortState::down);  // A dead link keeps its nominal rate.
-  return {.name = port_name(device, port),
+PortRow port_row(const PortView& view, Samples& transmit, Samples& receive) {
+  const Device& device = view.device;
+  const bool has_rate = view.capacity_gbps && !view.is_down();  // A dead link keeps its nominal rate.
+  return {.name = view.name,
           .is_virtual_function = device.is_virtual_function(),
-          .is_active = !device.failure && port.state.is(PortState::active),
-          .state = state_cell(device, port),
-          .link_rate = {has_rate ? fmt::format("{:g} Gb/s", *capacity) : "", Tone::dim},
-          .transmit = flow_of(counters, "transmit", port, transmit),
-          .receive = flow_of(counters, "receive", port, receive),
-          .pause = pause_cell(counters),
-          .errors = errors_cell(counters)};
+          .is_active = !device.failure && view.is_active(),
+          .state = device.failure ? failure_cell(*device.failure)
+                   : view.state   ? port_state_cell(view)
+                                  : cell(view.state),
+          .link_rate = {view.role != Role::fabric ? std::string(to_string(view.role))
+                        : has_rate                ? format_gbps(*view.capacity_gbps)
+                                                  : "",
+                        Tone::dim},
+          .transmit = flow_of(view, "transmit", transmit),
+          .receive = flow_of(view, "receive", receive),
+          .pause = pause_cell(view.counters),
+          .errors = errors_cell(view.counters)};
 }
 
 }  // namespace
 
-std::vector<PortRow> PortRows::update(const Snapshot& snapshot) {
+std::vector<PortRow> PortRows::update(const NodeState& node) {
   auto before = std::exchange(past_, {});
   std::vector<PortRow> rows;
-  for (const Device& device : snapshot.devices) {
+  for (const DeviceView& owner : node.devices) {
+    const Device& device = owner.device;
     if (device.ports.empty() && device.failure) {
-      rows.push_back({.name = device.name, .state = state_cell(device, {})});
+      rows.push_back({.name = device.name, .state = failure_cell(*device.failure)});
     }
-    for (const Port& port : device.ports) {
+    for (const PortView& view : owner.ports) {
+      const Port& port = view.port;
       Past& past = past_[{device.key, port.number}] = std::move(before[{device.key, port.number}]);
-      rows.push_back(port_row(device, port, past.transmit, past.receive));
+      rows.push_back(port_row(view, past.transmit, past.receive));
       // NPUs are read more seldom than the screen is drawn, so their last rates stand.
       if (device.failure || (device.in_kernel && past.sampled == port.counters.time)) {
         mark_stale(rows.back());

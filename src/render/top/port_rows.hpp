@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "render/top/board.hpp"
+#include "derive/node_state.hpp"
+#include "render/top/screen.hpp"
 
 namespace verbena::top {
 
@@ -15,7 +16,7 @@ class PortRows {
   // Enough for the widest screens.
   static constexpr std::size_t kHistoryLength = 300;
 
-  std::vector<PortRow> update(const Snapshot& snapshot);
+  std::vector<PortRow> update(const NodeState& node);
 
  private:
   struct Past {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "render/top/board.hpp"
+#include "render/top/screen.hpp"
 
 namespace verbena::top {
 

@@ -41,6 +41,7 @@ Result<fleet::HistoryAnswer> fleet::decode_history_answer(const Node& document) 
   field("host", answer.host);
   field("ports", answer.ports);
   field("problems", answer.problems);
+  field("off_fabric_ports", answer.off_fabric_ports);
   if (!field.status) return fail(field.status.error().within("damaged history"));
   return answer;
 }

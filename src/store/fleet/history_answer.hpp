@@ -18,6 +18,7 @@ struct HistoryAnswer {
   std::optional<std::string> host;
   std::vector<history::Period> ports;
   std::vector<Problem> problems;
+  std::vector<std::string> off_fabric_ports;
 };
 
 Result<HistoryAnswer> decode_history_answer(const Node& document);

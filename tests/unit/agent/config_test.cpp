@@ -34,9 +34,9 @@ TEST(ConfigFile, ReadsEachKindOfValue) {
   EXPECT_EQ(config.agent.interval, 2s);
   EXPECT_EQ(config.agent.state_dir, "/etc/verbena/state");
   EXPECT_EQ(config.agent.token_file, "/run/token");
-  EXPECT_EQ(config.alarms.of(AlarmRule::link_down).severity, AlarmSeverity::warning);
-  EXPECT_EQ(config.alarms.of(AlarmRule::link_down).repeat, 1h);
-  EXPECT_EQ(config.alarms.leak_objects, 7U);
+  EXPECT_EQ(config.alarms.timing("link_down").severity, AlarmSeverity::warning);
+  EXPECT_EQ(config.alarms.timing("link_down").repeat, 1h);
+  EXPECT_EQ(config.alarms.thresholds.numbers.at("resource_leak.objects"), 7);
   EXPECT_EQ(config.notify.webhooks.at(1), "https://[::1]/b");
 }
 

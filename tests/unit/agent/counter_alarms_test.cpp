@@ -38,7 +38,7 @@ TEST_F(CounterAlarms, OldErrorsAndATrickleAreNoAlarm) {
 TEST_F(CounterAlarms, ErrorsFireAndResolveAWindowLater) {
   *symbol_errors() += 10;
   EXPECT_EQ(step(), kErrorsFired);
-  EXPECT_THAT(engine.firing().at(0).summary, HasSubstr("symbol_errors +10"));
+  EXPECT_THAT(last.firing.at(0).summary, HasSubstr("symbol_errors +10"));
   EXPECT_THAT(steps(11), IsEmpty());
   EXPECT_EQ(step(), Lines{"resolved error_rate mlx5_0/1"});
 }
@@ -75,7 +75,7 @@ TEST_F(CounterAlarms, ABurstToTheMaximumFiresAndAFlatMaximumIsNotHealth) {
 }
 
 TEST_F(CounterAlarms, CountersCanBeIgnored) {
-  engine.configure({.ignored_errors = {"symbol_*"}});
+  watcher.configure({.thresholds = {.lists = {{"error_rate.ignore", {"symbol_*"}}}}});
   EXPECT_THAT(raise("counters/symbol_error", 100, 3), IsEmpty());
   EXPECT_EQ(raise("counters/port_rcv_errors", 100, 1), kErrorsFired);
 }
@@ -85,7 +85,7 @@ TEST_F(CounterAlarms, APauseStormMustLast) {
   EXPECT_THAT(raise(paused, 1'000'000, 20), IsEmpty());
   EXPECT_THAT(raise(paused, 4'000'000, 6), IsEmpty());
   EXPECT_EQ(raise(paused, 4'000'000, 1), kPauseFired);
-  EXPECT_THAT(engine.firing().at(0).summary, HasSubstr("80%"));
+  EXPECT_THAT(last.firing.at(0).summary, HasSubstr("80%"));
   EXPECT_THAT(steps(6), IsEmpty());
   EXPECT_EQ(step(), Lines{"resolved pause_storm mlx5_0/1"});
 }
@@ -118,7 +118,7 @@ const Lines kLimitFired{"fired resource_limit mlx5_0"};
 
 TEST_F(ResourceAlarms, ALeakNamesItsOwnerAndEndsWithIt) {
   EXPECT_EQ(grow(20, 15), kLeakFired);
-  EXPECT_EQ(engine.firing().at(0).owner, (AlarmOwner{42, "train", "slurm:42"}));
+  EXPECT_EQ(last.firing.at(0).owner, (AlarmOwner{42, "train", "slurm:42"}));
   Holdings cut;
   cut.incomplete[ResourceKind::mr] = kUnreadable;
   EXPECT_THAT(holding(cut), IsEmpty());
@@ -142,7 +142,7 @@ TEST_F(ResourceAlarms, TheDevicesLimitNamesTheLargestHolder) {
   device().limits = DeviceLimits{.max_mr = 100};
   EXPECT_THAT(holding(with_process({}, 1, 89)), IsEmpty());
   EXPECT_EQ(holding(with_process(with_process({}, 1, 10), 2, 80)), kLimitFired);
-  EXPECT_EQ(engine.firing().at(0).owner->pid, 2);
+  EXPECT_EQ(last.firing.at(0).owner->pid, 2);
   device().limits = kUnreadable;
   EXPECT_THAT(holding({}), IsEmpty());
   device().limits = DeviceLimits{.max_mr = 100};

@@ -55,17 +55,18 @@ TEST_F(LinkAlarms, WhileBootingAlarmsOnlyResolve) {
 }
 
 TEST_F(LinkAlarms, AnUnusedPortIsDownOnlyWhileItIsExpected) {
+  add_device("mlx5_1", "pci:1");
   EXPECT_THAT(go(PortState::down), IsEmpty());
-  engine.configure({.expected = {{"mlx5_0", 1}}});
+  expect({"mlx5_0", 1});
   EXPECT_EQ(step(), kLinkFired);
-  engine.configure({});
+  watcher.configure({});
   EXPECT_EQ(step(), kLinkResolved);
 }
 
 TEST_F(LinkAlarms, AnExpectedPortThatTheDeviceLacksIsDown) {
-  engine.configure({.expected = {{"mlx5_0", 2}}});
+  expect({"mlx5_0", 2});
   EXPECT_EQ(step(), Lines{"fired link_down mlx5_0/2"});
-  engine.configure({});
+  watcher.configure({});
   EXPECT_EQ(step(), Lines{"resolved link_down mlx5_0/2"});
 }
 
@@ -79,17 +80,17 @@ TEST_F(LinkAlarms, APortThatWasMeantToWorkStaysDownWhenTheSignsGo) {
 TEST_F(LinkAlarms, ARenameKeepsTheAlarm) {
   step();
   go(PortState::down);
-  const std::string id = engine.firing().at(0).id();
+  const std::string id = last.firing.at(0).id();
   device().name = "ibp1s0";
   EXPECT_THAT(step(), IsEmpty());
-  EXPECT_EQ(engine.firing().at(0).id(), id);
+  EXPECT_EQ(last.firing.at(0).id(), id);
   EXPECT_EQ(go(PortState::active), Lines{"resolved link_down ibp1s0/1"});
 }
 
 TEST_F(LinkAlarms, DelaysNeedAnUnbrokenRun) {
   AlarmSettings settings;
-  settings.of(AlarmRule::link_down) = {.fire_after = 10s, .clear_after = 10s};
-  engine.configure(settings);
+  settings.timings["link_down"] = {.fire_after = 10s, .clear_after = 10s};
+  watcher.configure(settings);
   step();
   go(PortState::down);
   go(kUnreadable);
@@ -105,12 +106,12 @@ TEST_F(LinkAlarms, DisablingARuleOrExcludingADeviceResolves) {
   step();
   go(PortState::down);
   AlarmSettings settings;
-  settings.of(AlarmRule::link_down).enabled = false;
-  engine.configure(settings);
+  settings.timings["link_down"].enabled = false;
+  watcher.configure(settings);
   EXPECT_EQ(steps(2), kLinkResolved);
-  engine.configure({});
+  watcher.configure({});
   EXPECT_EQ(step(), kLinkFired);
-  engine.watch_only({.exclude = {"mlx5_*"}});
+  watcher.configure({}, {.filter = {.exclude = {"mlx5_*"}}});
   snapshot.devices.clear();
   EXPECT_EQ(steps(2), kLinkResolved);
 }
@@ -123,8 +124,8 @@ TEST_F(LinkAlarms, FlapsBetweenSamplesComeFromTheCounter) {
   counters["counters/link_downed"] = 43U;
   EXPECT_EQ(step(), Lines{"fired link_flapping mlx5_0/1"});
   restart();
-  EXPECT_THAT(steps(10, 1min), IsEmpty());
-  EXPECT_EQ(step(1min), Lines{"resolved link_flapping mlx5_0/1"});
+  EXPECT_THAT(steps(9, 1min), IsEmpty());
+  EXPECT_EQ(steps(2, 1min), Lines{"resolved link_flapping mlx5_0/1"});
 }
 
 TEST_F(LinkAlarms, AFlapSeenInStateAndCounterCountsOnce) {
@@ -132,7 +133,7 @@ TEST_F(LinkAlarms, AFlapSeenInStateAndCounterCountsOnce) {
   for (unsigned downs = 0; downs < 3; ++downs) {
     counters["counters/link_downed"] = downs;
     go(PortState::active);
-    EXPECT_EQ(engine.firing().size(), 0U);
+    EXPECT_EQ(last.firing.size(), 0U);
     events = go(PortState::down);
   }
   EXPECT_THAT(events, Contains("fired link_flapping mlx5_0/1"));
@@ -146,7 +147,7 @@ TEST_F(LinkAlarms, ARateIsHeldAgainstTheBestSeenOrTheExpected) {
   port().rate_gbps = kUnreadable;
   EXPECT_THAT(step(), IsEmpty());
   port().rate_gbps = 200.0;
-  engine.configure({.expected = {{"mlx5_0", 1, 200.0}}});
+  expect({.device = "mlx5_0", .rate_gbps = 200.0});
   EXPECT_EQ(step(), Lines{"resolved rate_degraded mlx5_0/1"});
 }
 
@@ -160,6 +161,7 @@ TEST_F(LinkAlarms, ADeviceIsGoneOnlyWhenTheListingIsWhole) {
   EXPECT_THAT(step(), IsEmpty());
   snapshot.sources.clear();
   EXPECT_EQ(step(), Lines{"fired device_gone mlx5_0"});
+  snapshot.discovery_problems.clear();
   add_device("mlx5_0", "pci:another-slot");
   EXPECT_EQ(steps(2), Lines{"resolved device_gone mlx5_0"});
 }
@@ -190,7 +192,7 @@ TEST_F(LinkAlarms, ADeviceThatTakesAGoneOnesNameDoesNotHideIt) {
   snapshot.devices.erase(snapshot.devices.begin());
   device().name = "mlx5_0";
   EXPECT_EQ(steps(2), Lines{"fired device_gone mlx5_0"});
-  EXPECT_EQ(engine.firing().at(0).device_key, "pci:0");
+  EXPECT_EQ(last.firing.at(0).device_key, "pci:0");
 }
 
 TEST_F(LinkAlarms, VirtualFunctionsComeAndGo) {
@@ -199,7 +201,7 @@ TEST_F(LinkAlarms, VirtualFunctionsComeAndGo) {
   go(PortState::down);
   snapshot.devices.clear();
   EXPECT_EQ(steps(2), kLinkResolved);
-  EXPECT_THAT(engine.memory().devices, IsEmpty());
+  EXPECT_THAT(watcher.memory().devices, IsEmpty());
 }
 
 TEST_F(LinkAlarms, ASourceAlarmsWhenItHangsOrKeepsFailing) {

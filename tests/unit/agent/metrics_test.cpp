@@ -42,9 +42,10 @@ TEST(MetricText, TextsThatDifferHaveLabelsThatDiffer) {
 
 struct NodeMetrics : testing::Test, SimulatedNode {
   std::string text(const MetricOptions& options = {.max_jobs = 50}) {
-    sample();
+    step();
     MetricWriter metrics;
-    add_node_metrics(metrics, snapshot, totals.update(snapshot), options, snapshot.monotonic);
+    add_node_metrics(metrics, *last.node, last.verdict, totals.update(*last.node), options,
+                     snapshot.monotonic);
     return metrics.text();
   }
   RunningTotals totals;
@@ -79,6 +80,15 @@ TEST_F(NodeMetrics, AResetAfterAWrapStartsFromTheHardwaresValue) {
     text();
   }
   EXPECT_THAT(text(), HasSubstr("verbena_port_out_of_sequence_total{device=\"mlx5_0\",port=\"1\"} 3\n"));
+}
+
+TEST_F(NodeMetrics, TheVerdictAndEachProblemHaveASeries) {
+  EXPECT_THAT(text(), HasSubstr("verbena_node_healthy 1\n"));
+  port().state = PortState::down;
+  const std::string all = text();
+  EXPECT_THAT(all, HasSubstr("verbena_node_healthy 0\n"));
+  EXPECT_THAT(all, testing::ContainsRegex(R"(verbena_faults\{check="port.state"[^}]*\} 1)"));
+  EXPECT_THAT(all, HasSubstr(R"(role="fabric")"));
 }
 
 TEST_F(NodeMetrics, RawCountersCanBeChosen) {

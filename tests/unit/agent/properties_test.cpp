@@ -21,8 +21,7 @@ void disturb(SimulatedNode& node, std::uint8_t choice) {
     case 5: node.device().name = "mlx5_" + std::to_string(choice); break;
     case 6: node.snapshot.devices.clear(); break;
     case 7: node.pass(1h); break;
-    default:
-      node.engine = AlarmEngine({}, decode_alarm_state(encode_alarm_state({node.engine.memory()}))->memory);
+    default: node.watcher = Watcher(decode_alarm_state(encode_alarm_state({node.watcher.memory()}))->memory);
   }
 }
 
@@ -32,13 +31,13 @@ TEST(AlarmProperties, EventsAlternateAndAddUpToWhatFires) {
     std::set<std::string> firing;
     for (const std::uint8_t choice : choices) {
       disturb(node, choice);
-      node.sample();
-      for (const AlarmEvent& event : node.engine.update(node.snapshot)) {
+      node.step();
+      for (const AlarmEvent& event : node.last.events) {
         RC_ASSERT(firing.contains(event.alarm.id()) == (event.change != AlarmChange::fired));
         firing.insert(event.alarm.id());
         if (event.change == AlarmChange::resolved) firing.erase(event.alarm.id());
       }
-      RC_ASSERT(firing.size() == node.engine.firing().size());
+      RC_ASSERT(firing.size() == node.last.firing.size());
     }
   }));
 }
@@ -50,11 +49,12 @@ TEST(AlarmProperties, MissingDataResolvesNothing) {
       disturb(node, choice);
       node.step();
     }
-    const std::vector<Alarm> before = node.engine.firing();
+    const std::vector<Alarm> before = node.last.firing;
     for (Device& device : node.snapshot.devices) device.ports = {Port{}};
     node.counters = {{"counters/symbol_error", kUnreadable}};
     node.steps(3, 1h);
-    RC_ASSERT(node.engine.firing() == before);
+    for (const Alarm& alarm : before)
+      RC_ASSERT(std::ranges::count(node.last.firing, alarm.id(), &Alarm::id) == 1);
   }));
 }
 
@@ -67,7 +67,7 @@ TEST(TotalProperties, ATotalRisesByExactlyWhatWasCountedThroughAnyWraps) {
       node.counters["hw_counters/out_of_sequence"] = truth & UINT32_MAX;
       node.sample();
       for (int round = 0; round < 2; ++round)
-        RC_ASSERT(*totals.update(node.snapshot)[0].counters[0].total == truth);
+        RC_ASSERT(*totals.update(*derive_node(node.snapshot))[0].counters[0].total == truth);
       truth += rise;
     }
   }));

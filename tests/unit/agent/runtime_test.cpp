@@ -106,7 +106,7 @@ unsigned routed_status(const std::string& path, const HttpAccess& access, const 
                        Duration age = 0s) {
   const auto published = std::make_shared<Published>(
       Published{std::make_shared<ServedSettings>(ServedSettings{.access = access, .stale_after = 40s}),
-                std::make_shared<Snapshot>()});
+                Watcher().update({})});
   SealedGate gate;
   HttpOutcome outcome = route_request(published, {path}, caller, gate, MonoTime(age));
   return outcome.index() == 0 ? std::get<0>(outcome).status : std::get<1>(outcome)().status;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "alarms/engine.hpp"
+#include "alarms/watcher.hpp"
 #include "model/resource_set.hpp"
 
 namespace verbena::test {
@@ -49,10 +49,10 @@ class SimulatedNode {
   // The events of one round, as "fired link_down mlx5_0/1".
   Lines judge() {
     Lines lines;
-    for (const AlarmEvent& event : engine.update(snapshot)) {
-      lines.push_back(std::string(to_string(event.change)) + " " + std::string(to_string(event.alarm.rule)) +
-                      " " + event.alarm.subject());
-    }
+    last = watcher.update(snapshot);
+    for (const AlarmEvent& event : last.events)
+      lines.push_back(std::string(to_string(event.change)) + " " + event.alarm.rule + " " +
+                      event.alarm.subject());
     return lines;
   }
   Lines step(Duration length = 5s) {
@@ -64,7 +64,12 @@ class SimulatedNode {
     for (int i = 0; i < count; ++i) std::ranges::copy(step(length), std::back_inserter(lines));
     return lines;
   }
-  void restart(const AlarmSettings& settings = {}) { engine = AlarmEngine(settings, engine.memory()); }
+  void restart() { watcher = Watcher(watcher.memory()); }
+  void expect(InventoryPort port) {
+    watcher.configure(
+        {},
+        {.inventory = std::make_shared<Inventory>(Inventory{.adapters = {{.ports = {std::move(port)}}}})});
+  }
 
   // Makes `holdings` the device's, as read now.
   void hold(Holdings holdings) {
@@ -78,7 +83,8 @@ class SimulatedNode {
 
   Snapshot snapshot;
   std::map<std::string, Reading<std::uint64_t>> counters;
-  AlarmEngine engine;
+  Watcher watcher;
+  Round last;
 };
 
 // Adds a process of the Slurm job `pid`, which holds so many memory regions.

@@ -71,9 +71,8 @@ std::string with_entry(const std::string& members, const char* expires = "2027-0
       parse_known_issues(fmt::format("[[issue]]\nreason = 'cable'\nexpires = {}\n{}", expires, members));
   if (!issues) return refusal(issues);
   node.settings.skip = {"gpu"};
-  std::vector<Finding> findings = node.run();
-  apply_known_issues(*issues, node.snapshot(), node.settings, findings);
-  return join(amiss(findings), "; ");
+  node.settings.known_issues = *issues;
+  return join(amiss(node.run()), "; ");
 }
 
 TEST(KnownIssues, EveryPatternMustMatch) {

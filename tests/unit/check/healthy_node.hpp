@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "faults/checks.hpp"
+#include "derive/tracker.hpp"
+#include "faults/judge.hpp"
 #include "model/caller.hpp"
 #include "model/inventory.hpp"
 #include "model/resource_set.hpp"
@@ -70,17 +71,24 @@ class HealthyNode {
 
   Snapshot snapshot() const {
     Snapshot whole = base_;
+    for (Device& each : whole.devices) each.key = each.name;
     whole.caller = std::make_shared<Caller>(caller);
     whole.resources = std::make_shared<ResourceSet>(resources);
     return whole;
   }
-  CheckSettings whole_settings() const {
-    CheckSettings whole = settings;
-    whole.trials = &trials;
-    if (!inventory.adapters.empty()) whole.inventory = &inventory;
-    return whole;
+  std::shared_ptr<const NodeState> state() const {
+    return derive_node(
+        snapshot(),
+        {.inventory = inventory.adapters.empty() ? nullptr : std::make_shared<Inventory>(inventory),
+         .filter = filter,
+         .for_caller = true});
   }
-  std::vector<Finding> run() const { return run_checks(snapshot(), whole_settings()); }
+  Verdict verdict() const {
+    JudgeOptions options = settings;
+    options.trials = &trials;
+    return judge(*state(), options);
+  }
+  std::vector<Finding> run() const { return verdict().findings; }
 
   Caller caller{
       .device_nodes = DeviceNodes{{{"rdma_cm", NodeAccess::usable}}},
@@ -89,7 +97,8 @@ class HealthyNode {
   ResourceSet resources;
   Inventory inventory;
   Trials trials;
-  CheckSettings settings;
+  DeviceFilter filter;
+  JudgeOptions settings;
 
  private:
   static inline const Moved kMoved{kMiB, 0, 45e9};
@@ -159,6 +168,11 @@ class HealthyNode {
 
   Snapshot base_;
 };
+
+// As `check` judges it, without trials.
+inline Verdict checked(Snapshot snapshot, const JudgeOptions& options = {}) {
+  return judge(*derive_node(std::move(snapshot), {.for_caller = true}), options);
+}
 
 // "fail port.state mlx5_0/1" for each finding that is neither a pass nor a skip.
 inline std::vector<std::string> amiss(const std::vector<Finding>& findings) {

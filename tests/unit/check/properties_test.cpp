@@ -3,7 +3,7 @@
 #include <random>
 
 #include "config/preflight/inventory_file.hpp"
-#include "faults/survey.hpp"
+#include "derive/inventory.hpp"
 #include "model/subnet.hpp"
 #include "render/checks/check_report.hpp"
 #include "store/snapshot_file.hpp"
@@ -47,18 +47,20 @@ TEST(CheckProperties, ASavedSnapshotGivesTheSameFindings) {
     const Snapshot snapshot = shaken_node(seed).snapshot();
     const auto loaded = decode_snapshot(encode_snapshot(snapshot));
     ASSERT_TRUE(loaded) << loaded.error().message;
-    EXPECT_TRUE(run_checks(*loaded) == run_checks(snapshot)) << seed;
+    EXPECT_TRUE(checked(*loaded) == checked(snapshot)) << seed;
   }
 }
 
 TEST(CheckProperties, ANodeMeetsItsOwnInventory) {
   for (unsigned seed = 0; seed < 100; ++seed) {
-    const Snapshot snapshot = shaken_node(seed).snapshot();
-    const auto inventory = parse_inventory(encode_inventory(checks::survey(snapshot)));
+    HealthyNode node = shaken_node(seed);
+    const auto state = node.state();
+    const auto inventory =
+        parse_inventory(encode_inventory(inventory_of(state->snapshot.host, state->active)));
     ASSERT_TRUE(inventory) << seed << inventory.error().message;
-    const CheckSettings settings{.inventory = &*inventory,
-                                 .only = {"port.state", "port.rate", "firmware", "inventory"}};
-    const std::vector<Finding> findings = run_checks(snapshot, settings);
+    node.inventory = *inventory;
+    node.settings.only = {"port.state", "port.rate", "firmware", "inventory"};
+    const std::vector<Finding> findings = node.run();
     EXPECT_EQ(std::ranges::count(findings, CheckStatus::fail, &Finding::status), 0) << seed;
   }
 }
@@ -67,7 +69,7 @@ TEST(CheckProperties, TheOneLineFormsFitTheirLimit) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     HealthyNode node = shaken_node(seed);
     node.device(0).name = std::string(seed, 'x') + "\n\xc3\xa9";
-    const std::string line = render_check_line(node.run(), 80);
+    const std::string line = render_check_line(node.verdict(), 80);
     EXPECT_LE(line.size(), 80U);
     EXPECT_EQ(line.find('\n'), line.size() - 1);
   }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "trials/trial_runner.hpp"
 #include "unit/check/healthy_node.hpp"
 
 namespace verbena::test {
@@ -44,43 +45,53 @@ void cap(N& n, const char* resource, std::uint64_t used, std::uint64_t max) {
   n.caller.process->cgroup_caps->push_back({"/job", "mlx5_1", resource, max, used});
 }
 void set_node(N& n, NodeAccess access) { n.caller.device_nodes->nodes["uverbs1"] = access; }
+void count(Port& port, const char* counter, std::uint64_t rise) {
+  port.earlier->counters = {{counter, std::uint64_t{0}}};
+  port.counters.counters = {{counter, rise}};
+}
 Error hang() { return {Cause::timed_out, "no answer"}; }
 
 // clang-format off
 const RuleCase kRuleCases[] = {
     {"lost link", [](N& n) { lose_link(n.roce(1)); }, "fail port.state mlx5_1/1", "cable"},
-    {"switched off", [](N& n) { switch_off(n.roce(1)); }, ""},
-    {"down with no address", [](N& n) { lose_link(n.roce(1)); n.roce(1).netdev->addresses->clear(); }, ""},
+    {"switched off", [](N& n) { switch_off(n.roce(1)); }, "fail port.state mlx5_1/1"},
+    {"down with no address", [](N& n) { lose_link(n.roce(1)); n.roce(1).netdev->addresses->clear(); }, "fail port.state mlx5_1/1"},
     {"switched off but expected", [](N& n) { switch_off(n.roce(1)); n.expect_all(); }, "fail port.state mlx5_1/1", "ip link set eth1 up"},
     {"switched off but named", [](N& n) { switch_off(n.roce(1)); n.set("NCCL_IB_HCA", "=mlx5_0,mlx5_1"); }, "fail port.state mlx5_1/1"},
     {"lost link, not in the inventory", [](N& n) { lose_link(n.roce(1)); n.inventory.adapters = {{.ports = {{"mlx5_0"}}}}; }, "warn port.state mlx5_1/1"},
     {"lost link beside the job", [](N& n) { lose_link(n.roce(1)); n.set("NCCL_IB_HCA", "mlx5_0"); }, "warn port.state mlx5_1/1", "NCCL_IB_HCA leaves it out"},
     {"lost link beside the job, but expected", [](N& n) { lose_link(n.roce(1)); n.set("NCCL_IB_HCA", "mlx5_0"); n.expect_all(); }, "fail port.state mlx5_1/1"},
-    {"lost link under the job's prefix", [](N& n) { lose_link(n.roce(1)); n.set("NCCL_IB_HCA", "mlx5"); }, "fail port.state mlx5_1/1"},
+    {"lost link under the job's prefix", [](N& n) { lose_link(n.roce(1)); n.set("NCCL_IB_HCA", "mlx5"); }, "fail port.state mlx5_1/1; warn job.devices NCCL_IB_HCA"},
     {"idle VF", [](N& n) { n.infiniband().state = PortState::down; n.infiniband().netdev = Error{}; n.device(2).pci->physical_function = "0000:10:00.0"; }, ""},
     {"no subnet manager", [](N& n) { n.infiniband().state = PortState::init; n.infiniband().sm_lid = 0U; }, "fail port.state mlx5_2/1; fail port.subnet_manager mlx5_2/1", "sminfo"},
     {"unreadable state", [](N& n) { n.roce(0).state = hang(); }, "unknown port.state mlx5_0/1"},
     {"no ports read", [](N& n) { n.device(1).ports.clear(); }, "unknown port.state mlx5_1"},
     {"hung after its state", [](N& n) { n.device(0).failure = hang(); }, "unknown port.state mlx5_0"},
     {"expected device absent", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); }, "fail port.state mlx5_9/1", "lspci"},
-    {"expected device excluded", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.settings.filter.exclude = {"*9"}; }, ""},
+    {"expected device excluded", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.filter.exclude = {"*9"}; }, ""},
     {"expected device renamed", [](N& n) { n.expect_all() = {.pci_slot = "0000:10:00.0", .ports = {{"rocep16s0"}}}; }, "fail port.state rocep16s0/1", "name rocep16s0"},
-    {"absent while discovery failed", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.base().discovery_problems = {{"sysfs", "hung"}}; }, "unknown port.state sysfs; unknown port.state mlx5_9/1"},
+    {"absent while discovery failed", [](N& n) { n.expect_all().ports.push_back({"mlx5_9"}); n.base().discovery_problems = {{"sysfs", "hung"}}; }, "unknown port.state mlx5_9/1; unknown port.state sysfs"},
 
     {"below the inventory's rate", [](N& n) { n.expect_all().ports[0].rate_gbps = 800; }, "fail port.rate mlx5_0/1"},
     {"above the inventory's rate", [](N& n) { n.expect_all().ports[0].rate_gbps = 25; }, ""},
     {"slower than its like", [](N& n) { n.roce(1).rate_gbps = 200.0; }, "warn port.rate mlx5_1/1"},
     {"slower, but another model", [](N& n) { n.roce(1).rate_gbps = 25.0; n.device(1).model = text("MT4117"); }, ""},
 
-    {"symbol errors rise", [](N& n) { n.roce(0).counters = counter_sample(2, 5); }, "fail port.errors mlx5_0/1"},
+    {"a few symbol errors", [](N& n) { n.roce(0).counters = counter_sample(2, 9); }, ""},
+    {"more than the threshold, within the link's error rate", [](N& n) { n.roce(0).counters = counter_sample(2, 47); }, "warn port.errors mlx5_0/1"},
+    {"symbol errors rise", [](N& n) { n.roce(0).counters = counter_sample(2, 48); }, "fail port.errors mlx5_0/1"},
     {"old errors", [](N& n) { n.roce(0).counters = counter_sample(2, 5); n.roce(0).earlier = counter_sample(1, 5); }, ""},
-    {"discards rise", [](N& n) { n.roce(0).counters = counter_sample(2, 0, 5); }, "warn port.errors mlx5_0/1"},
+    {"discards rise", [](N& n) { n.roce(0).counters = counter_sample(2, 0, 500); }, "warn port.errors mlx5_0/1"},
     {"saturated", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); n.roce(0).earlier.reset(); }, "warn port.errors mlx5_0/1", "perfquery"},
     {"burst to saturation", [](N& n) { n.roce(0).counters = counter_sample(2, 65535); }, "fail port.errors mlx5_0/1", "cable"},
-    {"drop in the window", [](N& n) { drop_link(n.infiniband()); }, "fail port.errors mlx5_2/1"},
+    {"drop in the window", [](N& n) { drop_link(n.infiniband()); }, "fail port.state mlx5_2/1"},
     {"unreadable counter", [](N& n) { n.roce(0).counters.counters.edit()[0].value = hang(); }, "unknown port.errors mlx5_0/1"},
-    {"flaps in the history", [](N& n) { n.settings.history = RecentTrouble{{}, {{"mlx5_0/1", {2}}, {"mlx5_1/1", {1}}, {"mlx5_2/1", {0, 3}}, {"mlx5_3/1", {}}}}; },
+    {"flaps in the history", [](N& n) { n.settings.history = RecordedTrouble{{}, {{"mlx5_0/1", {2}}, {"mlx5_1/1", {1}}, {"mlx5_2/1", {0, 3}}, {"mlx5_3/1", {}}}}; },
      "fail port.errors mlx5_0/1; warn port.errors mlx5_1/1; warn port.errors mlx5_2/1; unknown port.errors npu5/1"},
+
+    {"timeouts", [](N& n) { count(n.roce(0), "hw_counters/local_ack_timeout_err", 50); }, "warn port.transport mlx5_0/1", "verbena fleet"},
+    {"retransmissions alone", [](N& n) { count(n.roce(0), "hw_counters/roce_adp_retrans", 5000); }, ""},
+    {"pause storm", [](N& n) { count(n.roce(0), "ethtool/rx_prio3_pause_duration", 900'000); }, "warn port.pause mlx5_0/1"},
 
     {"small MTU", [](N& n) { n.roce(1).active_mtu = 1024U; }, "warn port.mtu mlx5_1/1", "ip link set eth1 mtu 4200"},
     {"tiny MTU", [](N& n) { n.roce(1).active_mtu = 512U; }, "fail port.mtu mlx5_1/1"},
@@ -98,7 +109,7 @@ const RuleCase kRuleCases[] = {
 
     {"only link-local GIDs", [](N& n) { n.roce(1).gids->resize(2); }, "fail gid.usable mlx5_1/1", "ip address add"},
     {"only v1 GIDs", [](N& n) { n.roce(1).gids->resize(3); }, "fail gid.usable mlx5_1/1", "RoCE v2"},
-    {"IPv6 only", [](N& n) { n.roce(1).gids->back().gid = "2001:0db8:0000:0000:0000:0000:0000:0001"; }, ""},
+    {"IPv6 only", [](N& n) { n.roce(1).gids->back().gid = "2001:0db8:0000:0000:0000:0000:0000:0001"; }, "fail gid.index mlx5_1/1", "NCCL_IB_"},
     {"iWARP has no RoCE GIDs", [](N& n) { n.roce(1).gids->resize(1); n.device(1).node_type = text("rnic"); }, ""},
     {"v1 index", [](N& n) { n.set("NCCL_IB_HCA", "mlx5_0"); n.set("NCCL_IB_GID_INDEX", "2"); }, "fail gid.index mlx5_0/1", "NCCL_IB_GID_INDEX=3"},
     {"link-local index", [](N& n) { n.set("UCX_NET_DEVICES", "mlx5_1:1"); n.set("UCX_IB_GID_INDEX", "1"); }, "fail gid.index mlx5_1/1"},
@@ -135,16 +146,18 @@ const RuleCase kRuleCases[] = {
     {"too few objects", [](N& n) { cap(n, "hca_object", 0, 3); }, "fail limits.cgroup mlx5_1"},
     {"objects near the cap", [](N& n) { cap(n, "hca_object", 900, 1000); }, "warn limits.cgroup mlx5_1"},
     {"one handle free", [](N& n) { cap(n, "hca_handle", 0, 1); }, ""},
-    {"QPs used up", [](N& n) { n.resources.devices[0].counts[ResourceKind::qp] = std::uint64_t{995}; }, "fail limits.objects mlx5_0", "verbena res"},
+    {"QPs used up", [](N& n) { n.resources.devices[0].counts[ResourceKind::qp] = std::uint64_t{995}; }, "warn limits.objects mlx5_0", "verbena res"},
     {"MRs near the limit", [](N& n) { n.resources.devices[0].counts[ResourceKind::mr] = std::uint64_t{900}; }, "warn limits.objects mlx5_0"},
     {"a count is unknown", [](N& n) { n.resources.devices[0].counts[ResourceKind::mr] = hang(); }, "unknown limits.objects mlx5_0"},
+
+    {"a job near its limit", [](N& n) { n.resources.devices[0].holdings = std::make_shared<Holdings>(Holdings{.cgroup_limits = {{"/job", "mlx5_0", kUnlimited, 10U, 1U, 10U}}}); }, "warn limits.jobs mlx5_0", "verbena res"},
 
     {"node missing for root", [](N& n) { set_node(n, NodeAccess::missing); n.caller.process->uid = 0U; }, "fail verbs.device_node mlx5_1", "modprobe"},
     {"node missing for a user", [](N& n) { set_node(n, NodeAccess::missing); }, "warn verbs.device_node mlx5_1"},
     {"not given to the container", [](N& n) { set_node(n, NodeAccess::missing); lose_link(n.roce(1)); n.caller.process->uid = 0U; n.caller.device_nodes->filled_by_kernel = false; }, ""},
     {"not granted", [](N& n) { set_node(n, NodeAccess::denied); lose_link(n.roce(1)); }, ""},
     {"not granted, but named", [](N& n) { set_node(n, NodeAccess::denied); n.set("NCCL_IB_HCA", "mlx5_1"); }, "fail verbs.device_node mlx5_1; fail job.devices NCCL_IB_HCA", "chmod"},
-    {"not granted, under a prefix", [](N& n) { set_node(n, NodeAccess::denied); n.set("NCCL_IB_HCA", "mlx5"); }, ""},
+    {"not granted, under a prefix", [](N& n) { set_node(n, NodeAccess::denied); n.set("NCCL_IB_HCA", "mlx5"); }, "warn job.devices NCCL_IB_HCA"},
     {"not granted, but in the inventory", [](N& n) { n.caller.device_nodes->nodes["uverbs2"] = NodeAccess::denied; n.infiniband().active_mtu = Error{Cause::denied}; n.expect_all(); n.inventory.adapters[2].ports[0].mtu = 4096; }, ""},
     {"none granted", [](N& n) { n.caller.device_nodes->nodes.clear(); n.settings.only = {"verbs.device_node"}; },
      "fail verbs.device_node mlx5_0; fail verbs.device_node mlx5_1; fail verbs.device_node mlx5_2; fail verbs.device_node mlx5_3; warn verbs.device_node rdma_cm"},
@@ -166,6 +179,13 @@ const RuleCase kRuleCases[] = {
     {"names an excluded device", [](N& n) { n.set("NCCL_IB_HCA", "mlx5_9"); n.caller.network->device_names.emplace_back("mlx5_9"); }, ""},
     {"RDMA turned off", [](N& n) { n.set("NCCL_IB_DISABLE", "1"); }, "warn job.devices NCCL_IB_DISABLE"},
 
+    {"NCCL on sockets", [](N& n) { n.set("NCCL_NET", " socket"); }, "warn job.devices NCCL_NET"},
+    {"UCX without RDMA", [](N& n) { n.set("UCX_TLS", "tcp,cuda_copy,sm"); }, "warn job.devices UCX_TLS"},
+    {"UCX forbidden RDMA", [](N& n) { n.set("UCX_TLS", "^ib"); }, "warn job.devices UCX_TLS"},
+    {"UCX with some RDMA", [](N& n) { n.set("UCX_TLS", "dc_x,self"); }, ""},
+
+    {"a source hangs", [](N& n) { n.base().sources = {{.name = "resources", .stuck = true}}; }, "unknown node.sources node"},
+    {"adapter without a driver", [](N& n) { n.base().pci = std::make_shared<PciBus>(PciBus{std::vector<BusFunction>{{{"0000:90:00.0"}, BusKind::infiniband}}}); }, "fail pci.adapter 0000:90:00.0", "dmesg"},
     {"narrow link", [](N& n) { n.device(0).pci->link.width = 8U; }, "fail pci.link mlx5_0", "card"},
     {"slow bridge", [](N& n) { n.device(0).pci->bridges[1].speed_gts = 16.0; }, "fail pci.link mlx5_0", "0000:10:02.0"},
     {"older slot", [](N& n) { auto& pci = *n.device(0).pci; pci.link.speed_gts = pci.bridges[0].speed_gts = pci.bridges[0].max_speed_gts = 16.0; }, "warn pci.link mlx5_0"},
@@ -235,12 +255,13 @@ TEST(CheckRules, EachChangeIsFoundAndNothingElse) {
   }
 }
 
-TEST(CheckRules, EveryCheckHasACaseThatItFails) {
-  for (const CheckInfo& info : check_catalogue()) {
-    const auto fails_it = [&info](const RuleCase& rule_case) {
-      return std::string_view(rule_case.amiss).find(fmt::format("fail {} ", info.id)) != std::string::npos;
+TEST(CheckRules, EveryCheckHasACaseThatItFinds) {
+  for (const Fault* check : check_list()) {
+    const auto finds_it = [check](const RuleCase& rule_case) {
+      return std::string_view(rule_case.amiss).find(fmt::format(" {} ", check->id)) != std::string::npos;
     };
-    EXPECT_TRUE(std::ranges::any_of(kRuleCases, fails_it)) << info.id;
+    // Time shows a leak: see counter_alarms_test.cpp.
+    EXPECT_TRUE(check->id == "limits.leak" || std::ranges::any_of(kRuleCases, finds_it)) << check->id;
   }
 }
 
@@ -249,51 +270,55 @@ TEST(CheckRules, EveryCheckPassesOnTheHealthyNode) {
   node.expect_all();
   node.set("NCCL_IB_HCA", "^mlx5_2");
   node.set("NCCL_IB_GID_INDEX", "3");
+  count(node.roce(0), "hw_counters/local_ack_timeout_err", 0);
+  count(node.roce(1), "ethtool/rx_prio3_pause_duration", 0);
   const std::vector<Finding> findings = node.run();
   EXPECT_EQ(join(amiss(findings), "; "), "");
   std::set<std::string, std::less<>> passed;
   for (const Finding& finding : findings) {
     if (finding.status == CheckStatus::pass) passed.insert(finding.id);
   }
-  for (const CheckInfo& info : check_catalogue()) EXPECT_TRUE(passed.contains(info.id)) << info.id;
+  // Three tell only of what is wrong, and this node has no PCI bus.
+  passed.insert({"limits.leak", "limits.jobs", "node.sources", "pci.adapter"});
+  for (const Fault* check : check_list()) EXPECT_TRUE(passed.contains(check->id)) << check->id;
 }
 
 TEST(CheckRules, NothingPassesWhereNothingWasRead) {
   Snapshot snapshot;
-  EXPECT_EQ(join(amiss(run_checks(snapshot)), "; "), "fail port.state node");
+  EXPECT_EQ(join(amiss(checked(snapshot).findings), "; "), "fail port.state node");
   snapshot.devices = {{.name = "mlx5_0", .ports = {{}}}};
-  const std::vector<Finding> findings = run_checks(snapshot);
+  const auto [result, findings] = checked(snapshot);
   EXPECT_EQ(std::ranges::count(findings, CheckStatus::pass, &Finding::status), 0);
-  EXPECT_EQ(overall_result(findings), CheckStatus::unknown);
-  for (const CheckInfo& info : check_catalogue())
-    EXPECT_GT(std::ranges::count(findings, info.id, &Finding::id), 0) << info.id;
+  EXPECT_EQ(result, CheckStatus::unknown);
+  for (const Fault* check : check_list())
+    EXPECT_GT(std::ranges::count(findings, check->id, &Finding::id), 0) << check->id;
 }
 
 TEST(CheckRules, ANodeWithOnlyUnusedPortsFails) {
   HealthyNode node;
   node.base().devices.resize(1);
   switch_off(node.roce(0));
-  EXPECT_EQ(join(amiss(run_checks(node.snapshot())), "; "), "fail port.state node");
+  EXPECT_EQ(join(amiss(checked(node.snapshot()).findings), "; "), "fail port.state node");
 }
 
 TEST(CheckRules, OnlyARequiredUnknownLeavesTheRunUndecided) {
   HealthyNode node;
   node.roce(0).rate_gbps = hang();
-  EXPECT_EQ(overall_result(node.run()), CheckStatus::pass);
+  EXPECT_EQ(node.verdict().result, CheckStatus::pass);
   node.settings.only = {"port"};
-  EXPECT_EQ(overall_result(node.run()), CheckStatus::unknown);
+  EXPECT_EQ(node.verdict().result, CheckStatus::unknown);
   node.settings.only.clear();
   node.expect_all().ports[0].rate_gbps = 400;
-  EXPECT_EQ(overall_result(node.run()), CheckStatus::unknown);
+  EXPECT_EQ(node.verdict().result, CheckStatus::unknown);
   lose_link(node.roce(1));
-  EXPECT_EQ(overall_result(node.run()), CheckStatus::fail);
+  EXPECT_EQ(node.verdict().result, CheckStatus::fail);
 }
 
 TEST(CheckRules, TrialsLeaveOutWhatIsUnusedOrWithheld) {
   HealthyNode node;
   switch_off(node.roce(0));
   set_node(node, NodeAccess::denied);
-  const TrialPlan plan = plan_trials(node.snapshot(), {});
+  const TrialPlan plan = plan_trials(*node.state());
   EXPECT_EQ(join(plan.devices, " "), "mlx5_2 mlx5_3");
   EXPECT_EQ(plan.rails.at(0).gid_index, std::nullopt);
   EXPECT_EQ(plan.rails.at(1).gid_index, 3U);

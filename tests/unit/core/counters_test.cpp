@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "derive/pci.hpp"
 #include "derive/ports.hpp"
 #include "unit/core/samples.hpp"
 
@@ -129,17 +130,17 @@ TEST(Ports, ABondCarriesItsActiveMembers) {
     return BondMember{{.speed_gbps = 200.0}, std::move(active)};
   };
   Port port{.rate_gbps = 200.0, .bond = Bond{.members = {member(true), member(true), member(false)}}};
-  EXPECT_TRUE(capacity_gbps(port).is(400.0));
+  EXPECT_TRUE(capacity_gbps({}, port).is(400.0));
   port.bond->members.push_back(member(Error{Cause::denied}));
-  EXPECT_FALSE(capacity_gbps(port));
+  EXPECT_FALSE(capacity_gbps({}, port));
   port.link_layer = LinkLayer::infiniband;
-  EXPECT_TRUE(capacity_gbps(port).is(200.0));
+  EXPECT_TRUE(capacity_gbps({}, port).is(200.0));
 }
 
 TEST(Ports, PcieRatesAllowForLineCoding) {
-  EXPECT_NEAR(*pci_link_gbps({.speed_gts = 16.0, .width = 16U}), 252.06, 0.01);
-  EXPECT_NEAR(*pci_link_gbps({.speed_gts = 5.0, .width = 8U}), 32, 0.01);
-  EXPECT_FALSE(pci_link_gbps({.speed_gts = 5.0}));
+  EXPECT_NEAR(pci_gbps(16, 16), 252.06, 0.01);
+  EXPECT_NEAR(pci_gbps(5, 8), 32, 0.01);
+  EXPECT_FALSE(most_pci_gbps({.max_speed_gts = 5.0}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "config/placement_file.hpp"
+#include "derive/tracker.hpp"
 #include "headroom/fit.hpp"
 #include "model/placement.hpp"
 
@@ -96,7 +97,7 @@ class LiveNode {
             .resources = std::make_shared<ResourceSet>(resources),
             .placement = std::make_shared<Placement>(placement)};
   }
-  HeadroomReport report() const { return headroom_report(snapshot(), settings); }
+  HeadroomReport report() const { return headroom_report(*derive_node(snapshot()), settings); }
   CpuHeadroom cpu() const { return report().cpu.optional().value(); }
   std::vector<Workload> workloads() const { return cpu().machine.workloads; }
 

@@ -111,7 +111,8 @@ TEST(HeadroomProperty, ASuggestedCpusetIsQuietAndOnItsNode) {
     Machine machine = any_machine();
     machine.busy_cpus = some_of(machine.all_cpus(), 30);
     const auto wanted = static_cast<unsigned>(pick(1, 4));
-    for (const FitPlace& place : find_fit(what_if_report(machine, {}, {}).value(), {.cpus = 1.0 * wanted})) {
+    for (const FitPlace& place :
+         find_fit(what_if_report(machine, *derive_node({}), {}).value(), {.cpus = 1.0 * wanted})) {
       RC_ASSERT(!place.cpuset.overlaps(*machine.busy_cpus | machine.policy.system_cpus));
       RC_ASSERT(
           std::ranges::find(machine.nodes, place.numa_node, &MachineNode::id)->cpus.covers(place.cpuset));

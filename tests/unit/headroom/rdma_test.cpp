@@ -27,7 +27,8 @@ TEST(Bandwidth, ANarrowPcieLinkBindsAndIsSharedByACardsFunctions) {
   const auto rdma = node.report().rdma;
   EXPECT_EQ(rdma[0].ports[0].limit, "pcie");
   EXPECT_NEAR(*rdma[0].ports[0].receive.headroom_gbps, 201.6, 0.1);
-  EXPECT_NEAR(*combined_gbps({&rdma[0], &rdma[1], &rdma[2]}, 0.8), 201.6, 0.1);
+  EXPECT_NEAR(*combined_gbps({&rdma[0], &rdma[1]}, 0.8), 201.6, 0.1);
+  EXPECT_EQ(rdma.size(), 2U);
 }
 
 TEST(Bandwidth, IsUnknownOnARealPcieLinkThatReportsNoSpeed) {
@@ -66,7 +67,7 @@ TEST(Bandwidth, APortLendsOnlyWhatItsSiblingLeavesOfTheirPcieLink) {
 
 TEST(Bandwidth, IsZeroOnAPortThatIsDownAndUnknownWithoutARate) {
   LiveNode node;
-  node.add_nic("a", 0).ports[0].state = PortState::down;
+  node.add_nic("a", 0, 1).ports[0].state = PortState::down;
   node.add_nic("b", 0).ports[0].earlier.reset();
   const auto rdma = node.report().rdma;
   EXPECT_TRUE(rdma[0].ports[0].transmit.headroom_gbps.is(0));

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "derive/tracker.hpp"
 #include "unit/history/records.hpp"
 
 namespace verbena::history {
@@ -20,7 +21,7 @@ class Recording : public testing::Test {
                                 {"ethtool/rx_prio3_pause_duration", std::uint64_t{0}},
                                 {"hw_counters/local_ack_timeout_err", std::uint64_t{0}},
                                 {"hw_counters/roce_adp_retrans", std::uint64_t{0}}};
-    recorder.observe(snapshot, present);
+    recorder.observe(*derive_node(snapshot), present);
   }
 
   Port& port() { return snapshot.devices.at(0).ports.at(0); }
@@ -34,7 +35,7 @@ class Recording : public testing::Test {
       port().counters.time = snapshot.monotonic;
       for (std::size_t i = 0; i < rises.size(); ++i) *port().counters.counters.edit().at(i).value += rises[i];
     }
-    recorder.observe(snapshot, present);
+    recorder.observe(*derive_node(snapshot), present);
   }
 
   Period close() {
@@ -89,7 +90,7 @@ TEST_F(Recording, DoesNotRepeatTheRateOfAStuckDevice) {
   close();
   snapshot.monotonic += 1s;
   snapshot.devices[0].failure = Error{Cause::timed_out};
-  recorder.observe(snapshot, present);
+  recorder.observe(*derive_node(snapshot), present);
   const Period period = close();
   EXPECT_EQ(period.levels[Figure::transmit], std::nullopt);
   EXPECT_EQ(period.state, std::nullopt);
@@ -172,7 +173,7 @@ TEST_F(Recording, ADeviceIsAddedOnlyIfAListingLackedIt) {
   const auto show = [&](std::vector<Problem> problems, const std::vector<Device>& more) {
     snapshot.discovery_problems = std::move(problems);
     snapshot.devices.insert(snapshot.devices.end(), more.begin(), more.end());
-    recorder.observe(snapshot, present);
+    recorder.observe(*derive_node(snapshot), present);
   };
   show({{"devices", "not listed yet"}}, {});
   show({{"slow", "not read yet"}, {"npu", "not listed yet"}}, first);

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "render/top/panes.hpp"
-#include "unit/top/boards.hpp"
+#include "unit/top/screens.hpp"
 
 namespace verbena::top {
 namespace {
@@ -15,7 +15,7 @@ using testing::Not;
 
 TEST(TopFrame, EightPortsWithOwnersAndAlarmsFitASmallTerminal) {
   View view;
-  const std::string text = screen(board_with(8, 4, 2), view);
+  const std::string text = drawn(screen_with(8, 4, 2), view);
   for (const char* part : {"mlx5_0/1", "mlx5_7/1", "rank0", "rank3", "MR BYTES", "link_down", "54 CPUs"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
@@ -24,20 +24,20 @@ TEST(TopFrame, EightPortsWithOwnersAndAlarmsFitASmallTerminal) {
 
 TEST(TopFrame, EachDirectionGetsALineWhereThereIsRoom) {
   View view{.glyphs = Glyphs::ascii};
-  EXPECT_THAT(screen(board_with(2, 1), view), ContainsRegex("400 Gb/s rx +200 Gb/s #+\\.+ +50% +,=# "));
+  EXPECT_THAT(drawn(screen_with(2, 1), view), ContainsRegex("400 Gb/s rx +200 Gb/s #+\\.+ +50% +,=# "));
 }
 
-TEST(TopFrame, AnyBoardFillsAnyScreenExactlyAfterAnyKeys) {
+TEST(TopFrame, AnyScreenFillsAnyTerminalExactlyAfterAnyKeys) {
   std::mt19937 random(1);
   const auto below = [&random](unsigned bound) { return static_cast<unsigned>(random() % bound); };
   for (int round = 0; round < 150; ++round) {
-    Board board = board_with(below(20), below(20), below(6));
-    board.host = std::string(below(90), 'h');
-    board.owners_note = below(2) == 0 ? "" : "note";
-    board.jobs.push_back(owner_of("训练\x1b[2J\xff\n训练训练训练训练", 3));
+    Screen screen = screen_with(below(20), below(20), below(6));
+    screen.host = std::string(below(90), 'h');
+    screen.owners_note = below(2) == 0 ? "" : "note";
+    screen.jobs.push_back(owner_of("训练\x1b[2J\xff\n训练训练训练训练", 3));
     View view{.columns = below(4) == 0 ? below(60) : 60 + below(90), .rows = below(40)};
     for (unsigned keys = below(8); keys > 0; --keys) view.apply(static_cast<Action>(below(18)));
-    const Lines lines = draw_frame(board, view);
+    const Lines lines = draw_frame(screen, view);
     ASSERT_EQ(lines.size(), view.rows);
     for (const Line& line : lines) {
       ASSERT_EQ(display_width(line.text()), view.columns) << line.text();
@@ -47,42 +47,42 @@ TEST(TopFrame, AnyBoardFillsAnyScreenExactlyAfterAnyKeys) {
 }
 
 TEST(TopFrame, ScrollingReachesTheLastOwnerAndPortAndStopsThere) {
-  const Board board = board_with(30, 40);
+  const Screen screen = screen_with(30, 40);
   View view;
-  EXPECT_THAT(screen(board, view), Not(HasSubstr("rank0 ")));
+  EXPECT_THAT(drawn(screen, view), Not(HasSubstr("rank0 ")));
   for (const Action action : {Action::end, Action::other_pane, Action::end}) view.apply(action);
-  const std::string text = screen(board, view);
+  const std::string text = drawn(screen, view);
   EXPECT_THAT(text, HasSubstr("rank0 "));
   EXPECT_THAT(text, HasSubstr("mlx5_29/1"));
   EXPECT_THAT(text, HasSubstr("-30 of 30"));
   view.apply(Action::up);
-  EXPECT_THAT(screen(board, view), HasSubstr("-29 of 30"));
+  EXPECT_THAT(drawn(screen, view), HasSubstr("-29 of 30"));
 }
 
 TEST(TopFrame, VirtualFunctionsAreFoldedUnlessThereIsNothingElse) {
-  Board board = board_with(2, 0);
-  board.ports[1].is_virtual_function = true;
+  Screen screen = screen_with(2, 0);
+  screen.ports[1].is_virtual_function = true;
   View view;
-  EXPECT_THAT(screen(board, view), testing::AllOf(HasSubstr("(1 VF)"), Not(HasSubstr("mlx5_1/1"))));
+  EXPECT_THAT(drawn(screen, view), testing::AllOf(HasSubstr("(1 VF)"), Not(HasSubstr("mlx5_1/1"))));
   view.apply(action_of('v'));
-  EXPECT_THAT(screen(board, view), HasSubstr("mlx5_1/1"));
+  EXPECT_THAT(drawn(screen, view), HasSubstr("mlx5_1/1"));
   view.apply(action_of('v'));
-  board.ports[0].is_virtual_function = true;
-  EXPECT_THAT(screen(board, view), HasSubstr("mlx5_1/1"));
+  screen.ports[0].is_virtual_function = true;
+  EXPECT_THAT(drawn(screen, view), HasSubstr("mlx5_1/1"));
 }
 
 TEST(TopFrame, AlarmsThatDoNotFitAreCountedAndHaveAPage) {
-  Board board = board_with(1, 1, 6);
-  board.alarms[5].severity = AlarmSeverity::critical;
+  Screen screen = screen_with(1, 1, 6);
+  screen.alarms[5].severity = AlarmSeverity::critical;
   View view;
-  EXPECT_THAT(screen(board, view), ContainsRegex("CRITICAL mlx5_0/6 [^\n]*\nWARNING [^\n]*\n4 more"));
+  EXPECT_THAT(drawn(screen, view), ContainsRegex("CRITICAL mlx5_0/6 [^\n]*\nWARNING [^\n]*\n4 more"));
   view.apply(action_of('a'));
-  EXPECT_THAT(screen(board, view), testing::AllOf(HasSubstr("mlx5_0/5"), HasSubstr("Remedy: Reseat it.")));
+  EXPECT_THAT(drawn(screen, view), testing::AllOf(HasSubstr("mlx5_0/5"), HasSubstr("Remedy: Reseat it.")));
 }
 
 TEST(TopFrame, HelpFitsASmallTerminalUncut) {
   View view{.page = Page::help};
-  EXPECT_THAT(screen({}, view), testing::AllOf(HasSubstr("could not be read"), Not(HasSubstr("~"))));
+  EXPECT_THAT(drawn({}, view), testing::AllOf(HasSubstr("could not be read"), Not(HasSubstr("~"))));
 }
 
 TEST(TopOwners, UnknownNumbersComeLastInEitherOrder) {
@@ -100,9 +100,9 @@ TEST(TopOwners, UnknownNumbersComeLastInEitherOrder) {
 
 TEST(TopOwners, ANarrowScreenKeepsTheSortedColumn) {
   View view{.columns = 60};
-  EXPECT_THAT(screen(board_with(1, 1), view), Not(HasSubstr("CTX")));
+  EXPECT_THAT(drawn(screen_with(1, 1), view), Not(HasSubstr("CTX")));
   view.sort = OwnerColumn::ctx;
-  EXPECT_THAT(screen(board_with(1, 1), view), HasSubstr("CTX▼"));
+  EXPECT_THAT(drawn(screen_with(1, 1), view), HasSubstr("CTX▼"));
 }
 
 TEST(TopGraphs, UnknownZeroAndLittleAllLookDifferent) {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "derive/tracker.hpp"
 #include "model/resource_set.hpp"
 #include "render/top/owner_rows.hpp"
 #include "render/top/port_rows.hpp"
@@ -31,30 +32,33 @@ Snapshot holding(std::size_t regions, int second, std::uint32_t pid = 7) {
 }
 
 TEST(TopPortRows, BytesGiveBitsAndAShareOfTheLink) {
-  const Flow flow = PortRows().update(moved("counters/port_xmit_data", 0, 3'125'000'000))[0].transmit;
+  const Flow flow =
+      PortRows().update(*derive_node(moved("counters/port_xmit_data", 0, 3'125'000'000)))[0].transmit;
   EXPECT_EQ(flow.rate.text, "100 Gb/s");
   EXPECT_EQ(flow.link_share, 0.25);
 }
 
 TEST(TopPortRows, ADeviceThatCountsNoBytesShowsPackets) {
-  const PortRow row = PortRows().update(moved("hw_counters/sent_pkts", 100, 600))[0];
+  const PortRow row = PortRows().update(*derive_node(moved("hw_counters/sent_pkts", 100, 600)))[0];
   EXPECT_EQ(row.transmit.rate.text, "500 p/s");
   EXPECT_FALSE(row.transmit.link_share);
   EXPECT_EQ(row.pause.text, "-");
 }
 
 TEST(TopPortRows, PausedTimeIsAShare) {
-  EXPECT_EQ(PortRows().update(moved("ethtool/rx_prio3_pause_duration", 0, 250'000))[0].pause.text, "25.0%");
+  EXPECT_EQ(
+      PortRows().update(*derive_node(moved("ethtool/rx_prio3_pause_duration", 0, 250'000)))[0].pause.text,
+      "25.0%");
 }
 
 TEST(TopPortRows, HistoryOutlivesARenameAndHasGapsForResetsAndLateReads) {
   PortRows rows;
-  rows.update(moved("hw_counters/sent_pkts", 0, 10, 1));
-  rows.update(moved("hw_counters/sent_pkts", 10, 2, 2));
+  rows.update(*derive_node(moved("hw_counters/sent_pkts", 0, 10, 1)));
+  rows.update(*derive_node(moved("hw_counters/sent_pkts", 10, 2, 2)));
   Snapshot renamed = moved("hw_counters/sent_pkts", 2, 7, 3);
   renamed.devices[0].name = "rail0";
-  rows.update(renamed);
-  const PortRow late = rows.update(renamed)[0];
+  rows.update(*derive_node(renamed));
+  const PortRow late = rows.update(*derive_node(renamed))[0];
   EXPECT_EQ(late.transmit.history, (Samples{10, std::nullopt, 5, std::nullopt}));
   EXPECT_EQ(late.transmit.rate.text, "?");
 }
@@ -62,7 +66,7 @@ TEST(TopPortRows, HistoryOutlivesARenameAndHasGapsForResetsAndLateReads) {
 TEST(TopPortRows, AHungDeviceIsNotActive) {
   Snapshot snapshot = moved("hw_counters/sent_pkts", 0, 10);
   snapshot.devices[0].failure = Error{Cause::timed_out};
-  const PortRow row = PortRows().update(snapshot)[0];
+  const PortRow row = PortRows().update(*derive_node(snapshot))[0];
   EXPECT_EQ(row.state.text, "hung");
   EXPECT_FALSE(row.is_active);
   EXPECT_EQ(row.transmit.rate.text, "?");
@@ -71,9 +75,9 @@ TEST(TopPortRows, AHungDeviceIsNotActive) {
 TEST(TopOwnerRows, GrowthIsOverTheLastMinuteAndNoneForANewcomer) {
   OwnerRows rows;
   const auto growth = [&rows](const Snapshot& snapshot) {
-    Board board;
-    rows.update(snapshot, board);
-    return board.processes.at(0)[OwnerColumn::growth].number;
+    Screen screen;
+    rows.update(*derive_node(snapshot), screen);
+    return screen.processes.at(0)[OwnerColumn::growth].number;
   };
   EXPECT_EQ(growth(holding(10, 0)), std::nullopt);
   EXPECT_EQ(growth(holding(25, 30)), 30);
@@ -83,12 +87,12 @@ TEST(TopOwnerRows, GrowthIsOverTheLastMinuteAndNoneForANewcomer) {
 }
 
 TEST(TopOwnerRows, AJobShowsItsProcessesAndBytes) {
-  Board board;
-  OwnerRows().update(holding(3, 0), board);
-  ASSERT_EQ(board.jobs.size(), 1U);
-  EXPECT_EQ(board.jobs[0][OwnerColumn::job].cell.text, "slurm:42");
-  EXPECT_EQ(board.jobs[0][OwnerColumn::pid].number, 1);
-  EXPECT_EQ(board.jobs[0][OwnerColumn::mr_bytes].cell.text, "3 KiB");
+  Screen screen;
+  OwnerRows().update(*derive_node(holding(3, 0)), screen);
+  ASSERT_EQ(screen.jobs.size(), 1U);
+  EXPECT_EQ(screen.jobs[0][OwnerColumn::job].cell.text, "slurm:42");
+  EXPECT_EQ(screen.jobs[0][OwnerColumn::pid].number, 1);
+  EXPECT_EQ(screen.jobs[0][OwnerColumn::mr_bytes].cell.text, "3 KiB");
 }
 
 }  // namespace

@@ -1,0 +1,53 @@
+#include "collect/host/default_route.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace verbena {
+namespace {
+
+struct RouteColumns {
+  std::size_t netdev, destination, mask, metric;
+  int metric_base;
+};
+
+// Rails may have default routes of their own, at a higher metric.
+std::string preferred_default(std::string_view table, const RouteColumns& columns) {
+  const auto is_zero = [](std::string_view digits) {
+    return digits.find_first_not_of('0') == std::string::npos;
+  };
+  std::string netdev;
+  std::uint64_t least = UINT64_MAX;
+  for (const std::string_view line : split_lines(table)) {
+    const auto words = split_words(line);
+    if (words.size() < 10 || !is_zero(words[columns.destination]) || !is_zero(words[columns.mask])) continue;
+    const std::uint64_t metric = parse_uint(words[columns.metric], columns.metric_base).value_or(UINT64_MAX);
+    if (metric >= least || words[columns.netdev] == "lo") continue;
+    least = metric;
+    netdev = words[columns.netdev];
+  }
+  return netdev;
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> read_default_route_netdevs(const Root& root) {
+  constexpr std::uint64_t kMostBytes = 64 * kMiB;
+  VERBENA_ASSIGN(const std::string ipv4, root.read("/proc/net/route", kMostBytes));
+  std::string top = preferred_default(ipv4, {0, 1, 7, 6, 10});
+  if (top.empty())
+    top = preferred_default(root.read("/proc/net/ipv6_route", kMostBytes).value_or(""), {9, 0, 1, 5, 16});
+  std::vector<std::string> netdevs;
+  if (!top.empty()) netdevs.push_back(top);
+  for (std::size_t i = 0; i < netdevs.size(); ++i) {
+    for (const std::string& entry :
+         root.list("/sys/class/net/" + netdevs[i]).value_or(std::vector<std::string>())) {
+      if (entry.starts_with("lower_") && std::ranges::count(netdevs, entry.substr(6)) == 0)
+        netdevs.push_back(entry.substr(6));
+    }
+  }
+  return netdevs;
+}
+
+}  // namespace verbena
