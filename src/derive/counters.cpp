@@ -54,7 +54,7 @@ class Interval {
 
   Reading<std::uint64_t> change(const Counter& counter, const CounterRule* rule) const {
     if (!counter.value) return counter.value;
-    if (is_gauge(counter.name.text())) return Error{Cause::unsupported, "a gauge"};
+    if (rule == nullptr && is_gauge(counter.name.text())) return Error{Cause::unsupported, "a gauge"};
     if (earlier_ == nullptr) return Error{Cause::not_read, "only one sample"};
     const Counter* old = before(counter);
     if (old == nullptr || !old->value) return Error{Cause::failed, "the earlier sample could not be read"};

@@ -14,6 +14,12 @@ const char* remedy_for_unknown(const Error& reason) {
   }
 }
 
+bool is_dropped(const Outcome& outcome, const JudgeOptions& options) {
+  const bool is_fine = outcome.status == CheckStatus::pass || outcome.status == CheckStatus::skip;
+  return is_fine && !options.keeps_passes &&
+         (!options.keeps_doubts || (outcome.conclusive && outcome.counters.empty()));
+}
+
 }  // namespace
 
 Outcome passed(std::string observed, std::string expected) {
@@ -46,7 +52,7 @@ Outcome undecided(const Error& reason, std::string expected, bool required) {
 
 Outcome unread(const Error& reason, std::string_view what, std::string expected) {
   if (Reading<bool>(reason).failed()) return undecided(reason, std::move(expected));
-  return inconclusive(skipped(fmt::format("this source does not give {}", what)));
+  return inconclusive(skipped(std::string("this source does not give ").append(what)));
 }
 
 Outcome operator|(Outcome outcome, Blame blame) {
@@ -60,11 +66,13 @@ Outcome inconclusive(Outcome outcome) {
 }
 
 void Findings::add(const PortView& view, Outcome outcome) {
+  if (is_dropped(outcome, options)) return;
   keep({std::move(outcome), {}, {}, view.name, view.device.name, view.device.key, view.port.number},
        view.is_needed(), view.beside_job);
 }
 
 void Findings::add(const DeviceView& view, Outcome outcome) {
+  if (is_dropped(outcome, options)) return;
   const bool beside_job = !view.ports.empty() && std::ranges::all_of(view.ports, &PortView::beside_job);
   keep({std::move(outcome), {}, {}, view.device.name, view.device.name, view.device.key}, view.is_needed(),
        beside_job);
@@ -88,11 +96,7 @@ bool Findings::if_link_layer_unread(const PortView& view) {
 }
 
 void Findings::keep(Finding finding, bool needed, bool beside_job) {
-  const bool is_fine = finding.status == CheckStatus::pass || finding.status == CheckStatus::skip;
-  if (finding.blame == Blame::caller && !node_.options.for_caller) return;
-  if (is_fine && !options.keeps_passes &&
-      (!options.keeps_doubts || (finding.conclusive && finding.counters.empty())))
-    return;
+  if (is_dropped(finding, options) || (finding.blame == Blame::caller && !node_.options.for_caller)) return;
   finding.id = fault_.id;
   finding.alarm = finding.blame == Blame::caller ? "" : fault_.alarm;
   finding.off_fabric = !needed;

@@ -121,7 +121,7 @@ std::optional<std::uint64_t> ObjectHeadroom::at_most() const {
 Reading<std::uint64_t> ObjectHeadroom::headroom() const {
   const auto most = at_most();
   for (const Bound& bound : bounds) {
-    if (!bound.free() && most != 0U) return bound.free().error().within(bound.name);
+    if (const auto free = bound.free(); !free && most != 0U) return free.error().within(bound.name);
   }
   return most ? Reading<std::uint64_t>(*most) : Error{};
 }

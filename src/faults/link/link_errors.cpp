@@ -57,7 +57,8 @@ Outcome judge_errors(const NodeState& node, const PortView& view, const Findings
     return risen.describe(
         warned("", kFewErrors, "Watch the port with `verbena top`, and check its peers and its switch."));
   Outcome outcome = judge_visibility(port.counters, port.earlier.has_value(), view.counters, is_counted);
-  if (outcome.status == CheckStatus::pass) outcome.observed = risen.text() + outcome.observed;
+  if (outcome.status == CheckStatus::pass && findings.options.keeps_passes)
+    outcome.observed = risen.text() + outcome.observed;
   outcome.conclusive = view.past.watched >= window;
   return outcome;
 }

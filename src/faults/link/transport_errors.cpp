@@ -31,7 +31,7 @@ Outcome judge_transport(const NodeState& node, const PortView& view, const Findi
     const Reading<std::uint64_t> change = view.counters.get(name).change;
     if (change.failed()) return undecided(change.error(), kExpected);
     if (!change) continue;
-    Outcome outcome = passed(risen.text(), kExpected);
+    Outcome outcome = passed(findings.options.keeps_passes ? risen.text() : "", kExpected);
     outcome.conclusive = view.past.watched >= window;
     return outcome;
   }

@@ -10,15 +10,13 @@
 namespace verbena {
 namespace {
 
-bool is_plain_label_byte(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
-
 // The text format must be UTF-8, and has escapes for three characters alone. Other control characters would
 // reach the terminal of whoever runs `metrics`. Each byte that cannot be written becomes U+FFFD and two hex
 // digits, as does each of U+FFFD itself, so that texts that differ never look the same.
-void append_escaped(std::string& out, std::string_view text, bool escape_quotes) {
+void append_escaped(std::string& out, std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBF\xBD";
   constexpr std::string_view kDigits = "0123456789abcdef";
-  if (std::ranges::all_of(text, is_plain_label_byte)) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
     out += text;
     return;
   }
@@ -30,7 +28,7 @@ void append_escaped(std::string& out, std::string_view text, bool escape_quotes)
     } else if (length == 0) {
       out.append(kMark).append({kDigits[byte >> 4U], kDigits[byte & 0xFU]});
     } else {
-      if (byte == '\\' || (byte == '"' && escape_quotes)) out += '\\';
+      if (byte == '\\' || byte == '"') out += '\\';
       out += text.substr(0, length);
     }
     text.remove_prefix(std::max<std::size_t>(length, 1));
@@ -51,7 +49,7 @@ Labels::Labels(std::initializer_list<std::pair<std::string_view, std::string_vie
 Labels& Labels::add(std::string_view name, std::string_view value) {
   if (!text_.empty()) text_ += ',';
   text_.append(name).append("=\"");
-  append_escaped(text_, value, true);
+  append_escaped(text_, value);
   text_ += '"';
   return *this;
 }
@@ -103,8 +101,7 @@ std::string MetricWriter::text(std::string_view more) const {
   out.reserve(bytes);
   for (const MetricFamily& each : families_) {
     if (each.lines().empty()) continue;
-    out.append("# HELP ").append(each.name).append(" ");
-    append_escaped(out, each.help, false);
+    out.append("# HELP ").append(each.name).append(" ").append(each.help);
     out.append("\n# TYPE ").append(each.name).append(" ").append(to_string(each.type)).append("\n");
     out += each.lines();
   }
