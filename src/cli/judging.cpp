@@ -1,6 +1,7 @@
 #include "cli/judging.hpp"
 
 #include "agent/setup.hpp"
+#include "cli/output.hpp"
 #include "cli/read_config.hpp"
 #include "cli/sources.hpp"
 #include "collect/collector.hpp"
@@ -15,9 +16,14 @@ std::vector<Option> judging_option_list() {
 Result<Judging> read_judging(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
   VERBENA_ASSIGN(const CollectOptions collect, collect_options(arguments, config));
-  VERBENA_ASSIGN(const DeriveOptions derive,
-                 derive_options(arguments.text("--expect").value_or(config.agent.expect), collect));
   if (arguments.text("--expect") == "") return invalid("--expect needs a path");
+  auto given = derive_options(arguments.text("--expect").value_or(config.agent.expect), collect);
+  // The agent's inventory may be for the agent alone to read.
+  if (!given && !arguments.has("--expect")) {
+    print_message("the agent's inventory is not used: " + given.error().text());
+    given = derive_options("", collect);
+  }
+  VERBENA_ASSIGN(const DeriveOptions derive, std::move(given));
   return Judging{with_windows(derive, config.alarms.thresholds), {config.alarms.thresholds}};
 }
 

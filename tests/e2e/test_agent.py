@@ -207,7 +207,6 @@ def test_bad_options_are_refused(verbena, root, options, cause):
 def test_the_settings_in_the_docs_are_accepted(verbena, root, tmp_path, page):
     blocks = re.findall(r"```toml\n(.*?)```", (REPO / f"docs/{page}.md").read_text(), re.DOTALL)
     assert blocks
-    verbena("inventory", "--root", root, "-o", tmp_path / "inventory.json")
     for block in blocks:
         (tmp_path / "verbena.toml").write_text(block)
         assert "verbena_build_info" in verbena("metrics", "--root", root, "--config", tmp_path / "verbena.toml").stdout

@@ -132,4 +132,4 @@ def test_rates_and_diff_around_a_job(verbena, spawn, hold, tmp_path):
     assert device_of(diff, "rxe0")["ports"][0]["counters"]["transmit_packets"] > 0
     assert device_of(diff, "rxe1")["ports"][0]["counters"]["link_downed"] == 1
     assert re.search(r"Left behind.*leaky", verbena("diff", before, after).stdout, re.DOTALL)
-    assert re.search(r"leaky.*Problems\n  rxe1/1 +down", verbena("status", "--from", after).stdout, re.DOTALL)
+    assert re.search(r"leaky.*Problems\n  rxe1/1 +the link is down", verbena("status", "--from", after).stdout, re.DOTALL)
