@@ -37,17 +37,26 @@ def unit_areas(suite: str) -> list[str]:
     return sorted({source.parent.name for source in Path("tests/unit").glob(pattern)})
 
 
+def lab_job(kernel: str) -> Job:
+    return Job(f"lab {kernel}", ["lab/test", "--kernel", kernel, "--share", str(REPORTS), "--junitxml={report}"])
+
+
+def e2e_job(file: Path, kernel: str) -> Job:
+    name = file.stem.removeprefix("test_") + (f" {kernel}" if "KERNELS" in file.read_text() else "")
+    pytest = [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
+    return Job(f"e2e {name}", ["env", f"VERBENA_KERNELS={kernel}", *pytest])
+
+
 def jobs_of(suite: str) -> Iterator[Job]:
+    # Files that boot guests take longest, so they start first.
+    files = sorted(Path("tests/e2e").rglob("test_*.py"), key=lambda file: ("LAB_RUN" not in file.read_text(), file))
     if suite == "lab":
-        for kernel in ("6.1", "6.12"):
-            options = ["--kernel", kernel, "--share", str(REPORTS)]
-            yield Job(f"lab {kernel}", ["lab/test", *options, "--junitxml={report}"])
+        yield lab_job("6.12")
     elif suite == "e2e":
-        # Files that boot guests take longest, so they start first.
-        files = sorted(Path("tests/e2e").rglob("test_*.py"))
-        for file in sorted(files, key=lambda file: "LAB_RUN" not in file.read_text()):
-            pytest = [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
-            yield Job(f"e2e {file.stem.removeprefix('test_')}", pytest)
+        yield from (e2e_job(file, "6.12") for file in files)
+    elif suite == "linux-6.1":
+        yield lab_job("6.1")
+        yield from (e2e_job(file, "6.1") for file in files if "KERNELS" in file.read_text())
     else:
         build = "build" if suite == "unit" else f"build-{suite}"
         for area in unit_areas(suite):
@@ -119,7 +128,7 @@ def main(suites: list[str]) -> int:
     os.environ.setdefault("RC_PARAMS", "seed=1")
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    slowest_first = [suite for suite in ("lab", "e2e", "unit") if suite in suites]
+    slowest_first = [suite for suite in ("lab", "linux-6.1", "e2e", "unit") if suite in suites]
     jobs = [job for suite in slowest_first for job in jobs_of(suite)]
     # One more than the processors, since end-to-end tests spend much of their time waiting.
     with ThreadPoolExecutor(min(PROCESSORS + 1, 8)) as pool:

@@ -7,7 +7,7 @@ REPO = Path(__file__).resolve().parents[2]
 VERBENA = Path(os.environ.get("VERBENA_BIN") or REPO / "build/verbena").resolve()
 TOOLS = VERBENA.parent / "tests"
 LAB_RUN = REPO / "lab/run"
-KERNELS = ("6.1", "6.12")
+KERNELS = os.environ.get("VERBENA_KERNELS", "6.12").split()
 
 
 def in_guest():
