@@ -98,7 +98,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace probe = verbena::probe;
   const Bytes bytes = std::as_bytes(std::span(data, size));
   decode_as_each<Hello, Proposal, Offer, Verdict, Abort, probe::Call, probe::Reply, probe::Description,
-                 probe::FileOffer, probe::Errand, probe::Measurement>(bytes);
+                 probe::FileOffer, probe::RemoteProbe, probe::PortNames, probe::Measurement>(bytes);
   fuzz_stream(text_of(bytes));
   fuzz_fabric(text_of(bytes));
   return 0;
