@@ -119,7 +119,11 @@ bool glob_match(const std::string& pattern, const std::string& text) {
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
-  const bool tie_break = a < b;  // "01" against "1"
+  auto same = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  while (same > 0 && is_digit(a[same - 1])) --same;
+  a.remove_prefix(same);
+  b.remove_prefix(same);
+  const std::pair rests(a, b);  // they tell "01" from "1"
   while (!a.empty() && !b.empty()) {
     if (is_digit(a.front()) && is_digit(b.front())) {
       const std::string_view x = take_digits(a);
@@ -132,7 +136,7 @@ bool natural_less(std::string_view a, std::string_view b) {
       b.remove_prefix(1);
     }
   }
-  return a.empty() && b.empty() ? tie_break : a.empty();
+  return a.empty() && b.empty() ? rests.first < rests.second : a.empty();
 }
 
 std::optional<std::string> closest_word(std::string_view word, const std::vector<std::string>& choices) {

@@ -153,7 +153,9 @@ std::string port_table(const std::vector<Row>& rows, bool as_rate, const Style& 
   }
   // The last column is aligned to the right, so the heading line is as wide as any.
   for (const Column column : kOptional) {
-    if (render(Style()).find('\n') > width) dropped.insert(column);
+    if (dropped.contains(column)) continue;
+    if (render(Style()).find('\n') <= width) break;
+    dropped.insert(column);
   }
   return render(style);
 }
