@@ -8,6 +8,6 @@ find_package(CLI11 REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 foreach(module libibverbs librdmacm libmnl libxxhash libsodium tomlplusplus libmicrohttpd libcurl sqlite3
-               ncursesw libkdumpfile libbpf libutf8proc)
+               ncursesw libkdumpfile libbpf libdw libelf libutf8proc)
   pkg_check_modules(${module} REQUIRED QUIET IMPORTED_TARGET ${module})
 endforeach()

@@ -24,7 +24,8 @@ target_compile_definitions(verbena_base PRIVATE VERBENA_VERSION="${PROJECT_VERSI
 verbena_layer(model USES base)
 verbena_layer(os USES base LINKS PkgConfig::libibverbs PkgConfig::librdmacm PkgConfig::libmnl)
 verbena_layer(collect USES os model LINKS PkgConfig::libibverbs PkgConfig::libmnl)
-verbena_layer(vmcore USES os model LINKS PkgConfig::libkdumpfile PkgConfig::libbpf)
+verbena_layer(vmcore USES os model
+              LINKS PkgConfig::libkdumpfile PkgConfig::libbpf PkgConfig::libdw PkgConfig::libelf)
 verbena_layer(derive USES model)
 verbena_layer(faults USES derive)
 verbena_layer(alarms USES faults)
