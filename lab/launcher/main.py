@@ -13,6 +13,7 @@ from pathlib import Path
 from . import LabError
 from .guest import Guest, Role
 from .kernel import cached_kernel
+from .machine import this_machine
 from .options import Options, parse
 
 LAB_FAILED = 125
@@ -43,7 +44,7 @@ def _relay(guests: list[Guest], awaited: list[Guest], timeout_s: float) -> None:
 
 
 def _run(options: Options) -> int:
-    kernel = cached_kernel(options.kernel)
+    kernel = cached_kernel(options.kernel, this_machine())
     if options.only_fetch:
         return 0
     with ExitStack() as cleanup:

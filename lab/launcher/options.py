@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from .kernel import SERIES
+from .kernel import RELEASES
 
 _EPILOG = """\
 One guest has rxe0 on eth0 (198.51.100.1) and rxe1 on eth1 (203.0.113.1). With --peer, guest N
@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--kernel", choices=SERIES, default=SERIES[0], help="Debian's kernel (default: 6.1)")
+    add("--kernel", choices=RELEASES, default="6.1", help="Debian's kernel (default: 6.1)")
     add("--cpus", type=int, metavar="N", help="default: 2, or 8 with --numa")
     add("--memory", type=_mebibytes, metavar="SIZE", help="default: 2G, or 512M with --core")
     add("--numa", action="store_true", help="two NUMA nodes, with two threads in each core")

@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 REPORTS = Path("build/test-reports").resolve()
 JOB_TIMEOUT_S = 3600  # It only ends a hang; on a busy host two emulated guests take most of this.
 PROCESSORS = len(os.sched_getaffinity(0))
+SANITIZERS = ("asan", "tsan")
 
 
 @dataclass
@@ -41,10 +42,13 @@ def lab_job(kernel: str) -> Job:
     return Job(f"lab {kernel}", ["lab/test", "--kernel", kernel, "--share", str(REPORTS), "--junitxml={report}"])
 
 
+def pytest(file: Path) -> list[str]:
+    return [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
+
+
 def e2e_job(file: Path, kernel: str) -> Job:
     name = file.stem.removeprefix("test_") + (f" {kernel}" if "KERNELS" in file.read_text() else "")
-    pytest = [sys.executable, "-m", "pytest", str(file), "--junitxml={report}"]
-    return Job(f"e2e {name}", ["env", f"VERBENA_KERNELS={kernel}", *pytest])
+    return Job(f"e2e {name}", ["env", f"VERBENA_KERNELS={kernel}", *pytest(file)])
 
 
 def jobs_of(suite: str) -> Iterator[Job]:
@@ -54,13 +58,16 @@ def jobs_of(suite: str) -> Iterator[Job]:
         yield lab_job("6.12")
     elif suite == "e2e":
         yield from (e2e_job(file, "6.12") for file in files)
-    elif suite == "linux-6.1":
-        yield lab_job("6.1")
-        yield from (e2e_job(file, "6.1") for file in files if "KERNELS" in file.read_text())
-    else:
+    elif suite.startswith("linux-"):
+        kernel = suite.removeprefix("linux-")
+        yield lab_job(kernel)
+        yield from (e2e_job(file, kernel) for file in files if "KERNELS" in file.read_text())
+    elif suite in ("unit", *SANITIZERS):
         build = "build" if suite == "unit" else f"build-{suite}"
         for area in unit_areas(suite):
             yield Job(f"{suite} {area}", [f"{build}/tests/{area}_test", "--gtest_output=xml:{report}"])
+    else:
+        yield Job(suite, pytest(Path(f"tests/shipping/test_{suite.replace('-', '_')}.py")))
 
 
 def read_report(report: Path) -> Outcome:
@@ -128,12 +135,12 @@ def main(suites: list[str]) -> int:
     os.environ.setdefault("RC_PARAMS", "seed=1")
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    slowest_first = [suite for suite in ("lab", "linux-6.1", "e2e", "unit") if suite in suites]
+    slowest_first = sorted(set(suites) - set(SANITIZERS), key=lambda suite: (suite == "unit", suite == "e2e", suite))
     jobs = [job for suite in slowest_first for job in jobs_of(suite)]
     # One more than the processors, since end-to-end tests spend much of their time waiting.
     with ThreadPoolExecutor(min(PROCESSORS + 1, 8)) as pool:
         results = pool.map(run, jobs)
-        total = build_and_run([suite for suite in ("asan", "tsan") if suite in suites])
+        total = build_and_run([suite for suite in SANITIZERS if suite in suites])
         total = sum(results, total)
     print(summary(total))
     return 1 if total["failed"] or not total["passed"] else 0

@@ -5,12 +5,14 @@ import sys
 
 import pytest
 
-from support import LAB_RUN, REPO
+from support import KERNELS, LAB_RUN, REPO
 from support.processes import run
 
 sys.path.insert(0, str(REPO / "lab"))
 
 from launcher.output import Output
+
+LAB = (LAB_RUN, "--kernel", KERNELS[0])
 
 
 def test_a_guest_gets_arguments_and_variables_and_gives_back_output_files_and_status(tmp_path):
@@ -22,7 +24,7 @@ def test_a_guest_gets_arguments_and_variables_and_gives_back_output_files_and_st
         sleep 1000 & exit 7
     """
     done = run(
-        *(LAB_RUN, "--cpus", 1, "--env", "CHOSEN", "--env", "SET=a=b", "sh", "-c", script, "sh", "it's $x"),
+        *(*LAB, "--cpus", 1, "--env", "CHOSEN", "--env", "SET=a=b", "sh", "-c", script, "sh", "it's $x"),
         env={"CHOSEN": "two words", "VERBENA_X": "x", "OTHER": "private"},
         cwd=folder,
         status=7,
@@ -35,7 +37,7 @@ def test_a_guest_gets_arguments_and_variables_and_gives_back_output_files_and_st
 
 
 def test_running_out_of_time_is_a_failure_of_the_lab():
-    assert "no end after 0.1 s" in run(LAB_RUN, "--timeout", 0.1, "true", status=125, timeout=600).stderr
+    assert "no end after 0.1 s" in run(*LAB, "--timeout", 0.1, "true", status=125, timeout=600).stderr
 
 
 @pytest.mark.parametrize(
