@@ -18,6 +18,11 @@ class Debian:
         """Those that the package names itself."""
         return re.findall(r"^ +Depends: ([^<\s]+)", self._apt("apt-cache", "depends", package), re.MULTILINE)
 
+    def system_with(self, packages: list[str]) -> list[str]:
+        """The essential packages and these, with all that they need."""
+        plan = self._apt("apt-get", "--simulate", "install", f"?essential?architecture({self.architecture})", *packages)
+        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+
     def unpack(self, packages: list[str], tree: Path) -> None:
         tree.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:

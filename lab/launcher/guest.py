@@ -14,7 +14,6 @@ from pathlib import Path
 
 from . import LAB, LabError
 from .kernel import Kernel
-from .machine import this_machine
 from .options import Options
 from .output import Output
 
@@ -65,8 +64,8 @@ def _network(role: Role) -> list[str]:
 
 
 class Guest:
-    def __init__(self, options: Options, kernel: Kernel, role: Role, job: Path) -> None:
-        self._options, self._kernel, self._role, self._job = options, kernel, role, job
+    def __init__(self, options: Options, kernel: Kernel, system: Path | None, role: Role, job: Path) -> None:
+        self._options, self._kernel, self._system, self._role, self._job = options, kernel, system, role, job
         self._tty = options.tty and role.node == 1
         self._marker = f"\x1e{secrets.token_hex(16)}:"
         self._console = job / f"console-{role.node}"
@@ -123,7 +122,9 @@ class Guest:
         size = os.get_terminal_size(0) if self._tty else None
         values = {
             "lab": str(LAB),
+            "build": str(LAB.parent / (f"build-portable-{self._options.machine.name}" if self._system else "build")),
             "modules": str(self._kernel.modules),
+            "transport": self._options.transport,
             "folder": str(Path.cwd()),
             "folder_is_shared": "yes" if self._writes_cwd() else "",
             "paired": "yes" if self._role.links else "",
@@ -142,7 +143,8 @@ class Guest:
     def _boot(self) -> list[str]:
         # Dumps come from the packed image, whose addresses are randomised like a real host's.
         unpacked = None if self._options.core else self._kernel.unpacked_image
-        arguments = f"console={this_machine().console} {_KERNEL_ARGUMENTS} node={self._role.node}"
+        arguments = f"console={self._options.machine.console} {_KERNEL_ARGUMENTS} node={self._role.node}"
+        arguments += " foreign=yes" if self._system else ""
         return [
             *("-kernel", str(unpacked or self._kernel.image), "-initrd", str(self._kernel.initrd)),
             *("-append", arguments, "-serial", f"file:{self._console}", "-device", "vmcoreinfo"),
@@ -150,6 +152,8 @@ class Guest:
 
     def _folders(self) -> list[str]:
         words = _export(Path("/"), "host", ",readonly=on") + _export(self._job, "job")
+        if self._system:
+            words += _export(self._system, "system", ",readonly=on")
         if self._writes_cwd():
             words += _export(Path.cwd(), "folder")
         for index, share in enumerate(self._options.shares):
@@ -167,7 +171,7 @@ class Guest:
         return words
 
     def _start(self, channels: dict[str, socket.socket]) -> "subprocess.Popen[bytes]":
-        machine = this_machine()
+        machine = self._options.machine
         command = [
             *(machine.qemu, *machine.qemu_options, "-accel", "tcg", "-nodefaults", "-no-reboot"),
             *("-display", "none", "-nic", "none"),
@@ -188,4 +192,4 @@ class Guest:
                     preexec_fn=_die_with_parent,
                 )
         except FileNotFoundError:
-            raise LabError(f"{machine.qemu} is missing; scripts/run installs it") from None
+            raise LabError(f"{machine.qemu} is missing; see docs/lab.md") from None

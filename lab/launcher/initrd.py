@@ -16,7 +16,7 @@ from .tools import tool
 # 9p. A guest can still modprobe any other module.
 _BOOT_MODULES = (
     "virtio_pci 9pnet_virtio 9p overlay virtio_console virtio_net dummy qemu_fw_cfg "
-    "crc32_generic rdma_rxe rdma_ucm"
+    "crc32_generic rdma_rxe siw rdma_ucm"
 ).split()
 
 

@@ -11,10 +11,11 @@ from .cache import cached
 from .debian import Debian
 from .initrd import cached_initrd
 from .machine import Machine
+from .siw import add_siw
 from .tools import tool
 
 # Each series, with the Debian release whose kernel it is.
-RELEASES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "newest": "sid"}
+RELEASES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "6.12-16k": "trixie", "newest": "sid"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ class Kernel:
     initrd: Path
 
 
-def _packages(debian: Debian) -> list[str]:
-    meta = f"linux-image-{debian.architecture}"
+def _packages(debian: Debian, series: str) -> list[str]:
+    _, hyphen, flavour = series.partition("-")
+    meta = f"linux-image-{debian.architecture}{hyphen}{flavour}"
     image = next((name for name in debian.dependencies(meta) if name.startswith("linux-image-")), None)
     if image is None:
         raise LabError(f"{meta} of Debian {debian.release} names no kernel")
@@ -65,15 +67,20 @@ def _unpack_image(tree: Path) -> None:
         tool("zstd", "--decompress", "--rm", tree / "vmlinux.zst")
 
 
-def cached_kernel(series: str, machine: Machine) -> Kernel:
+def cached_kernel(series: str, machine: Machine, transport: str) -> Kernel:
     debian = Debian(RELEASES[series], machine.debian_name)
 
     def download(tree: Path) -> None:
-        debian.unpack(_packages(debian), tree)
-        tool("depmod", "--basedir", tree, _arrange(tree))
+        debian.unpack(_packages(debian, series), tree)
+        version = _arrange(tree)
+        if transport == "siw":
+            add_siw(debian, tree / "lib/modules" / version)
+        tool("depmod", "--basedir", tree, version)
         _unpack_image(tree)
 
-    tree = cached(f"linux-{series}", download)
+    # siw has a kernel of its own, since the sources of one that was cached earlier may be gone from the mirror.
+    name = f"linux-{series}" + (f"-{machine.debian_name}" if machine.is_foreign else "")
+    tree = cached(f"{name}-siw" if transport == "siw" else name, download)
     return Kernel(
         image=next(tree.glob("boot/vmlinuz-*")),
         unpacked_image=next(tree.glob("vmlinux"), None),

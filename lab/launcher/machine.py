@@ -1,29 +1,28 @@
-"""What differs between processor types. A guest runs the host's programs, so it has its type."""
+"""What differs between processor types."""
 
 import platform
 from dataclasses import dataclass
 
-from . import LabError
-
 
 @dataclass(frozen=True)
 class Machine:
+    name: str
     debian_name: str
-    qemu: str
     qemu_options: tuple[str, ...]
     console: str
 
+    @property
+    def qemu(self) -> str:
+        return f"qemu-system-{self.name}"
 
-# Nehalem has no AVX, which is slow to emulate.
-_MACHINES = {
-    "x86_64": Machine("amd64", "qemu-system-x86_64", ("-cpu", "Nehalem"), "ttyS0"),
-    "aarch64": Machine(
-        "arm64", "qemu-system-aarch64", ("-machine", "virt", "-cpu", "cortex-a57"), "ttyAMA0"
-    ),
+    @property
+    def is_foreign(self) -> bool:
+        """Such a guest cannot run the host's programs."""
+        return self.name != platform.machine()
+
+
+# These processors have no AVX, SVE or pointer authentication, which are slow to emulate.
+MACHINES = {
+    "x86_64": Machine("x86_64", "amd64", ("-cpu", "Nehalem"), "ttyS0"),
+    "aarch64": Machine("aarch64", "arm64", ("-machine", "virt", "-cpu", "neoverse-n1"), "ttyAMA0"),
 }
-
-
-def this_machine() -> Machine:
-    if platform.machine() not in _MACHINES:
-        raise LabError(f"there is no lab for {platform.machine()} processors")
-    return _MACHINES[platform.machine()]

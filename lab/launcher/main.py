@@ -13,8 +13,8 @@ from pathlib import Path
 from . import LabError
 from .guest import Guest, Role
 from .kernel import cached_kernel
-from .machine import this_machine
 from .options import Options, parse
+from .system import cached_system
 
 LAB_FAILED = 125
 
@@ -44,7 +44,8 @@ def _relay(guests: list[Guest], awaited: list[Guest], timeout_s: float) -> None:
 
 
 def _run(options: Options) -> int:
-    kernel = cached_kernel(options.kernel, this_machine())
+    kernel = cached_kernel(options.kernel, options.machine, options.transport)
+    system = cached_system(options.machine) if options.machine.is_foreign else None
     if options.only_fetch:
         return 0
     with ExitStack() as cleanup:
@@ -52,7 +53,7 @@ def _run(options: Options) -> int:
         (job / "shared").mkdir()
         guests = []
         for role in _roles(options):
-            guests.append(Guest(options, kernel, role, job))
+            guests.append(Guest(options, kernel, system, role, job))
             cleanup.callback(guests[-1].stop)
         awaited = guests if options.wait_peer else guests[:1]
         _relay(guests, awaited, options.timeout_s)

@@ -2,15 +2,18 @@
 
 import argparse
 import os
+import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import siw
 from .kernel import RELEASES
+from .machine import MACHINES, Machine
 
 _EPILOG = """\
 One guest has rxe0 on eth0 (198.51.100.1) and rxe1 on eth1 (203.0.113.1). With --peer, guest N
-has rxe0 on eth0 (198.51.100.N), and eth1 (203.0.113.N) for TCP.
+has rxe0 on eth0 (198.51.100.N), and eth1 (203.0.113.N) for TCP. With siw they are siw0 and siw1.
 The exit status is COMMAND's, or 125 if the lab failed or ran out of time.
 
 examples:
@@ -25,6 +28,8 @@ examples:
 class Options:
     command: list[str]
     kernel: str
+    machine: Machine
+    transport: str
     cpus: int
     memory_mib: int
     numa: bool
@@ -73,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--kernel", choices=RELEASES, default="6.1", help="Debian's kernel (default: 6.1)")
+    add("--arch", choices=MACHINES, default=platform.machine(), help="default: this machine's")
+    add("--transport", choices=("rxe", "siw"), default="rxe", help="Soft-RoCE (default), or software iWARP")
     add("--cpus", type=int, metavar="N", help="default: 2, or 8 with --numa")
     add("--memory", type=_mebibytes, metavar="SIZE", help="default: 2G, or 512M with --core")
     add("--numa", action="store_true", help="two NUMA nodes, with two threads in each core")
@@ -86,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--read-only", action="store_true", help="discard writes to the current folder (faster)")
     add("--tty", action="store_true", help="give COMMAND this terminal")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="default: 600; 0 for none")
-    add("--fetch", action="store_true", help="only download the kernel, for later use")
+    add("--fetch", action="store_true", help="only download what the guest needs, for later use")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
@@ -98,6 +105,18 @@ def _environment(requests: list[str]) -> dict[str, str]:
         if has_value or name in os.environ:
             env[name] = value if has_value else os.environ[name]
     return env
+
+
+def _why_no_such_guest(kernel: str, arch: str, transport: str) -> str | None:
+    if arch not in MACHINES:
+        return f"there is no lab for {arch} processors"
+    if MACHINES[arch].is_foreign and arch != "aarch64":
+        return f"--arch {arch} needs a host of that type"
+    if kernel.endswith("-16k") and arch != "aarch64":
+        return f"--kernel {kernel} needs --arch aarch64"
+    if transport == "siw" and (kernel != siw.SERIES or MACHINES[arch].is_foreign):
+        return f"--transport siw needs --kernel {siw.SERIES}, and this machine's --arch"
+    return None
 
 
 def parse(arguments: list[str]) -> Options:
@@ -113,9 +132,13 @@ def parse(arguments: list[str]) -> Options:
         parser.error("--wait-peer needs --peer")
     if given.tty and not os.isatty(0):
         parser.error("--tty needs a terminal")
+    if why := _why_no_such_guest(given.kernel, given.arch, given.transport):
+        parser.error(why)
     return Options(
         command=command,
         kernel=given.kernel,
+        machine=MACHINES[given.arch],
+        transport=given.transport,
         cpus=cpus,
         memory_mib=given.memory or (512 if given.core else 2048),
         numa=given.numa,
