@@ -45,7 +45,7 @@ Command status_command() {
           .description =
               "On a live host, traffic is the rate over one second (--window). A ? marks a value that could "
               "not be read, with the reason under Problems; a - marks one that the device does not offer.",
-          .options = own + judging_option_list() + source_option_list(),
+          .options = own + judging_option_list() + source_option_list() + core_option_list(),
           .examples = {{"verbena status", "One line for each port"},
                        {"verbena status -v --device mlx5_0",
                         "All that ibstat, ibv_devinfo -v and show_gids tell"},
