@@ -40,16 +40,21 @@ class DumpFaultGuard {
 }  // namespace
 
 std::vector<Option> core_option_list() {
-  return {
-      {"--core", "FILE", "Read a crash dump, or /proc/kcore"},
-      {"--kallsyms", "FILE", "With --core, a copy of /proc/kallsyms from the same boot (before Linux 6.0)"},
-      {"--btf", "DIR", "With --core, a copy of /sys/kernel/btf from the same boot, if the dump lacks it"}};
+  return {{"--core", "FILE", "Read a crash dump, or /proc/kcore"},
+          {"--kallsyms", "FILE",
+           "With --core, a copy of /proc/kallsyms from the same boot, if the dump lacks it"},
+          {"--btf", "DIR", "With --core, a copy of /sys/kernel/btf from the same boot, if the dump lacks it"},
+          {.name = "--debug-data",
+           .value = "PATH",
+           .help = "With --core, a file or folder with the debug data of modules that have no BTF",
+           .repeatable = true}};
 }
 
 Result<Snapshot> read_core(const Arguments& arguments, const DeviceFilter& filter) {
   const DumpFaultGuard guard;
-  return vmcore::snapshot_of_dump(arguments.text("--core").value_or(""),
-                                  {arguments.text("--kallsyms"), arguments.text("--btf")}, filter);
+  return vmcore::snapshot_of_dump(
+      arguments.text("--core").value_or(""),
+      {arguments.text("--kallsyms"), arguments.text("--btf"), arguments.all("--debug-data")}, filter);
 }
 
 }  // namespace verbena

@@ -22,7 +22,7 @@ Result<SourceConfig> chosen_source(const Arguments& arguments, SourceConfig sour
     if (arguments.has(name)) given.emplace_back(name);
     if (arguments.text(name) == "") return invalid(fmt::format("{} needs a path", name));
   }
-  for (const char* name : {"--kallsyms", "--btf"}) {
+  for (const char* name : {"--kallsyms", "--btf", "--debug-data"}) {
     if (arguments.has(name) && !arguments.has("--core")) return invalid(fmt::format("{} needs --core", name));
   }
   if (given.size() > 1) return invalid(join(given, " and ") + " name different sources; give one");

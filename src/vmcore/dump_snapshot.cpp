@@ -1,10 +1,9 @@
 #include "vmcore/dump_snapshot.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
+#include "vmcore/debug_search.hpp"
 #include "vmcore/dump_file.hpp"
 #include "vmcore/rds_walk.hpp"
 #include "vmcore/restrack.hpp"
@@ -21,8 +20,7 @@ std::string grouped_hex(std::string_view bytes, std::initializer_list<std::size_
   std::string text;
   for (const std::size_t group : groups) {
     if (!text.empty()) text += separator;
-    for (const char byte : bytes.substr(0, group))
-      text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    text += hex_digits(bytes.substr(0, group));
     bytes.remove_prefix(std::min(group, bytes.size()));
   }
   return text;
@@ -59,7 +57,7 @@ Result<DeviceLimits> read_dumped_limits(const Object& attributes) {
 // on a page that the dump lacks.
 Result<Object> ib_core_scope(Kernel& kernel) {
   auto own = kernel.scope("ib_core");
-  if (own || own.error().cause == Cause::invalid_input) return own;
+  if (own || own.error().cause == Cause::invalid_input || own.error().cause == Cause::unsupported) return own;
   for (const char* module : {"rdma_cm", "ib_uverbs", "ib_cm"}) {
     auto other = kernel.scope(module);
     if (other && other->types().find_struct("rdma_restrack_root")) return other;
@@ -129,6 +127,7 @@ class NodeWalk {
 };
 
 Result<Snapshot> read_dump(const std::string& path, const SavedFiles& saved, const DeviceFilter& filter) {
+  VERBENA_TRY(check_debug_paths(saved.debug_data));
   VERBENA_ASSIGN(const Dump dump, open_dump(path));
   VERBENA_ASSIGN(const auto kernel, Kernel::open(dump.read_block, dump.info, saved));
   VERBENA_ASSIGN(Snapshot snapshot, snapshot_of_kernel(*kernel, filter));

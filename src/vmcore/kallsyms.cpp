@@ -24,7 +24,7 @@ enum class AddressEncoding : std::uint8_t {
 
 Result<Address> named_table(const VmcoreInfo& info, const std::string& name) {
   if (const auto address = info.symbol(name)) return *address;
-  return fail(Cause::unsupported, "VMCOREINFO does not name " + name + ", as before Linux 6.0");
+  return fail(Cause::unsupported, "VMCOREINFO does not name " + name);
 }
 
 Result<Tokens> read_tokens(Memory& memory, const VmcoreInfo& info) {

@@ -1,9 +1,11 @@
 #include "vmcore/kernel.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/units.hpp"
 #include "os/files.hpp"
+#include "vmcore/debug_search.hpp"
 #include "vmcore/sysfs_tree.hpp"
 
 namespace verbena::vmcore {
@@ -13,6 +15,8 @@ constexpr std::uint64_t kLargestBtfBytes = 64 * kMiB;
 constexpr std::uint64_t kLargestKallsymsBytes = 256 * kMiB;
 constexpr std::uint64_t kMostModuleSymbols = 500'000;
 constexpr std::string_view kWhereAgentSaves = "the agent keeps one under boots/ in its state folder";
+
+Failure no_module_btf() { return fail(Cause::unsupported, "the module was built without it"); }
 
 // The layouts that VMCOREINFO states, as "OFFSET(list_head.prev)=8" and "SIZE(page)=64".
 Result<> check_stated_layouts(const Object& scope, const VmcoreInfo& info) {
@@ -47,7 +51,7 @@ Result<std::string> btf_in_sysfs(const Object& root, const std::string& module) 
   constexpr std::uint64_t kBtfMagic = 0xeB9F;
   VERBENA_ASSIGN(const auto files, list_sysfs(root, "kernel/btf"));
   const auto file = files.find(module);
-  if (file == files.end()) return fail(Cause::unsupported, "it has none (CONFIG_DEBUG_INFO_BTF_MODULES)");
+  if (file == files.end()) return no_module_btf();
   const Object attribute = root.at("bin_attribute", file->second["priv"].number());
   VERBENA_ASSIGN(const std::uint64_t bytes, attribute["size"].number());
   VERBENA_ASSIGN(Address data, attribute["private"].number());
@@ -81,7 +85,8 @@ Result<> Kernel::load_symbols() {
     symbols_ = std::move(*parsed);
     return {};
   }
-  auto decoded = decode_kallsyms(memory_, info_);
+  auto decoded =
+      info_.symbol("kallsyms_names") ? decode_kallsyms(memory_, info_) : search_kallsyms(memory_, info_);
   if (!decoded) {
     return invalid(
         fmt::format("the dump's symbols cannot be read: {}. Give --kallsyms FILE, a copy of /proc/kallsyms "
@@ -103,15 +108,13 @@ Result<std::string> Kernel::own_btf() {
 
 // module.btf_data is cleared once a module is loaded, so this takes the copy that sysfs shows.
 Result<std::string> Kernel::module_btf(Address module) {
+  if (!symbol("btf_modules")) return no_module_btf();
   const Object head = scope().at("list_head", symbol("btf_modules"));
   std::optional<Object> found;
   const auto walked = walk_list(head, "btf_module", "list", [&](const Object& entry) {
     if (entry["module"].number() == module) found = entry["btf"].target();
   });
-  if (!found) {
-    return fail(walked ? Error{Cause::unsupported, "it has none (CONFIG_DEBUG_INFO_BTF_MODULES)"}
-                       : walked.error());
-  }
+  if (!found) return walked ? no_module_btf() : fail(walked.error());
   VERBENA_ASSIGN(const Address data, (*found)["data"].number());
   VERBENA_ASSIGN(const std::uint64_t bytes, (*found)["data_size"].number());
   if (bytes > kLargestBtfBytes) return damaged("BTF", data);
@@ -121,19 +124,12 @@ Result<std::string> Kernel::module_btf(Address module) {
 // The dump's own copy, where it is whole, is what a saved one is checked against.
 Result<Types> Kernel::choose_btf(const std::string& name, const Result<std::string>& dumped,
                                  const Types* base) const {
-  auto own = dumped.and_then([&](const std::string& bytes) { return Types::parse(bytes, base); });
-  if (!saved_.btf_folder) {
-    if (own) return own;
-    return fail(
-        own.error().cause,
-        fmt::format("the dump has no usable BTF for {}: {}. Give --btf DIR, a copy of /sys/kernel/btf from "
-                    "the same boot; {}",
-                    name, own.error().text(), kWhereAgentSaves));
-  }
+  auto own = dumped.and_then([&](const std::string& bytes) { return Types::from_btf(bytes, base); });
+  if (!saved_.btf_folder) return own;
   const std::string path = *saved_.btf_folder + "/" + name;
+  // A module may have no BTF, or may have been loaded after the copy was made.
+  if (base != nullptr && access(path.c_str(), F_OK) != 0) return own;
   const auto bytes = read_input_file(path, kLargestBtfBytes);
-  // A module may have been loaded after the copy was made.
-  if (!bytes && own && base != nullptr) return own;
   if (!bytes) return fail(bytes.error().within("--btf"));
   if (own && *bytes != *dumped) {
     return invalid(
@@ -142,13 +138,28 @@ Result<Types> Kernel::choose_btf(const std::string& name, const Result<std::stri
                     path));
   }
   if (own) return own;
-  return Types::parse(*bytes, base).map_error([&](const Error& error) {
+  return Types::from_btf(*bytes, base).map_error([&](const Error& error) {
     return invalid(error.within("--btf " + path).message).value();
   });
 }
 
+Result<Types> Kernel::or_debug_data(Result<Types> btf, const std::string& name) {
+  if (btf || btf.error().cause == Cause::invalid_input) return btf;
+  Build build = read_kernel_build(memory_, symbols_.at(""), info_);
+  if (name != kKernelProper) build = read_module_build(build, name, scope().at("module", modules_.at(name)));
+  auto file = find_debug_data(build, saved_.debug_data);
+  if (file) return Types::from_dwarf(std::move(*file), types_.get());
+  std::string text =
+      fmt::format("the dump has no usable BTF for {}: {}. {}", name, btf.error().text(), file.error().text());
+  if (btf.error().cause != Cause::unsupported) {
+    text += fmt::format(". Or give --btf DIR, a copy of /sys/kernel/btf from the same boot; {}",
+                        kWhereAgentSaves);
+  }
+  return fail(btf.error().cause, text);
+}
+
 Result<> Kernel::load_types() {
-  VERBENA_ASSIGN(Types types, choose_btf("vmlinux", own_btf(), nullptr));
+  VERBENA_ASSIGN(Types types, or_debug_data(choose_btf(kKernelProper, own_btf(), nullptr), kKernelProper));
   types_ = std::make_unique<Types>(std::move(types));
   if (!saved_.btf_folder) return {};
   return check_stated_layouts(scope(), info_).map_error([&](const Error& error) {
@@ -196,7 +207,8 @@ Result<Object> Kernel::scope(const std::string& module) {
       const auto root = find_sysfs_root(scope(), symbols_.at(""));
       if (auto found = root ? btf_in_sysfs(*root, module) : dumped) dumped = std::move(found);
     }
-    types = module_types_.emplace(module, choose_btf(module, dumped, types_.get())).first;
+    types =
+        module_types_.emplace(module, or_debug_data(choose_btf(module, dumped, types_.get()), module)).first;
   }
   VERBENA_TRY(types->second);
   return Object(memory_, *types->second);

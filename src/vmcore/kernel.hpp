@@ -4,16 +4,19 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "vmcore/build.hpp"
 #include "vmcore/object.hpp"
 #include "vmcore/symbols.hpp"
 
 namespace verbena::vmcore {
 
-// Copies made while the kernel ran, for a dump that cannot describe itself.
+// For a dump that cannot describe itself.
 struct SavedFiles {
-  std::optional<std::string> kallsyms;    // of /proc/kallsyms
-  std::optional<std::string> btf_folder;  // of /sys/kernel/btf
+  std::optional<std::string> kallsyms;    // a copy of /proc/kallsyms
+  std::optional<std::string> btf_folder;  // a copy of /sys/kernel/btf
+  std::vector<std::string> debug_data;    // files with DWARF, and folders of them
 };
 
 // The symbols and types of a dumped kernel and its modules. A saved file that does not match is invalid
@@ -49,6 +52,7 @@ class Kernel {
   Result<std::string> module_btf(Address module);
   Result<Types> choose_btf(const std::string& name, const Result<std::string>& dumped,
                            const Types* base) const;
+  Result<Types> or_debug_data(Result<Types> btf, const std::string& name);
 
   Memory memory_;
   VmcoreInfo info_;

@@ -58,6 +58,12 @@ std::uint64_t native_number(std::string_view bytes) {
   return value;
 }
 
+std::string hex_digits(std::string_view bytes) {
+  std::string text;
+  for (const char byte : bytes) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return text;
+}
+
 Failure damaged(std::string_view what, Address address) {
   return fail(Cause::malformed, fmt::format("{} at {:#x} is damaged", what, address));
 }

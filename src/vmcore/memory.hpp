@@ -39,6 +39,8 @@ class Memory {
 // `bytes`, of which there are 1, 2, 4 or 8, in this machine's byte order.
 std::uint64_t native_number(std::string_view bytes);
 
+std::string hex_digits(std::string_view bytes);
+
 // Memory that holds what it cannot.
 Failure damaged(std::string_view what, Address address);
 

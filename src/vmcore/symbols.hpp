@@ -31,6 +31,8 @@ class Symbols {
 
 // Decodes the kernel's own compressed table, which VMCOREINFO names since Linux 6.0.
 Result<Symbols> decode_kallsyms(Memory& memory, const VmcoreInfo& info);
+// The same for an older kernel, in whose image the table is searched for.
+Result<Symbols> search_kallsyms(Memory& memory, const VmcoreInfo& info);
 
 // By module; the kernel proper is "".
 using SavedSymbols = std::map<std::string, Symbols, std::less<>>;

@@ -2,35 +2,26 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "base/error.hpp"
-
-struct btf;
-struct btf_type;
+#include "vmcore/type_table.hpp"
 
 namespace verbena::vmcore {
 
-using TypeId = std::uint32_t;
-
-// The layouts of the kernel's types, or of one module's and the kernel's, from BTF that may be damaged.
+// The layouts of the kernel's types, or of one module's and the kernel's, from a table that may be damaged.
 class Types {
  public:
-  struct Member {
-    TypeId type = 0;
-    std::uint64_t bit_offset = 0;
-    unsigned bits = 0;  // of a bit field; else 0
-  };
+  using Member = TypeTable::Member;
   struct Array {
     TypeId element = 0;
     std::uint32_t length = 0;
   };
 
-  // A module's BTF continues `base`, which must outlive it.
-  static Result<Types> parse(std::string_view bytes, const Types* base = nullptr);
+  // For a module, `base` is the kernel's.
+  static Result<Types> from_btf(std::string_view bytes, const Types* base = nullptr);
+  static Types from_dwarf(DebugFile file, const Types* base = nullptr);
 
   Result<TypeId> find_struct(std::string_view name) const;
   Result<std::uint64_t> enumerator(std::string_view name) const;
@@ -41,13 +32,13 @@ class Types {
   std::optional<Array> array(TypeId type) const;
 
  private:
-  explicit Types(btf* parsed);
-  // Without typedefs and qualifiers. Null for void and for damage.
-  const btf_type* bare(TypeId type) const;
-  std::string_view name_at(std::uint32_t offset) const;
+  explicit Types(SharedTypeTable table) : table_(std::move(table)) {}
+  // Moves `type` past typedefs, qualifiers and declarations. Its kind is unknown for void and for damage.
+  TypeTable::Type resolve(TypeId& type) const;
   std::optional<Member> search_member(TypeId type, std::string_view name, unsigned& budget) const;
+  Failure lacks(std::string_view what) const;
 
-  std::shared_ptr<btf> btf_;
+  SharedTypeTable table_;
   // What has been asked, since walkers ask the same for each object.
   mutable std::map<std::string, std::optional<TypeId>, std::less<>> structs_;
   mutable std::map<std::string, std::optional<std::uint64_t>, std::less<>> enumerators_;

@@ -1,7 +1,10 @@
 """`--core` on dumps that the lab makes from each kernel, against what that kernel said while it ran."""
 
+import contextlib
 import json
 import mmap
+import os
+import platform
 import re
 import shutil
 import struct
@@ -13,10 +16,12 @@ import pytest
 
 from support import KERNELS, LAB_RUN, REPO
 from support.crash_scene import PATIENCE_S
+from support.debug_data import RELEASES, debian_debug_data
 from support.processes import run
 from support.resources import counts_of, owners_of
 
-PROCESS_FACTS = "command job uid cgroup counts mr_bytes pinned_bytes memlock_unlimited memlock_exempt".split()
+ARCH = os.environ.get("VERBENA_ARCH") or platform.machine()
+PROCESS_FACTS = "command job uid cgroup mr_bytes pinned_bytes memlock_unlimited memlock_exempt".split()
 
 
 def make_acceptable_to_makedumpfile(core):
@@ -28,17 +33,35 @@ def make_acceptable_to_makedumpfile(core):
         struct.pack_into("=QQIHHHHHH", head, 32, 64, 0, 0, 64, size, count, 0, 0, 0)
 
 
-@pytest.fixture(scope="module", params=KERNELS)
-def crash(request):
+def in_lab(kernel, *words):
+    lab = [LAB_RUN, "--kernel", kernel, "--arch", ARCH, "--read-only", "--timeout", 2 * PATIENCE_S]
+    return run(*lab, *words, cwd=REPO / "tests", timeout=None).stdout
+
+
+def debug_data_of(kernel):
+    return debian_debug_data(kernel, ARCH, in_lab(kernel, "uname", "-r").strip())
+
+
+@contextlib.contextmanager
+def crashed_guest(kernel, debug_data, *scene_options):
+    """`source` is the options that read its dump, and `aids` those of them that do not name the dump."""
     with tempfile.TemporaryDirectory(prefix="verbena-test-") as name:
         folder = Path(name)
         core = folder / "vmcore"
-        scene = ["/usr/bin/python3", "-B", "-m", "support.crash_scene", folder]
-        lab = [LAB_RUN, "--kernel", request.param, "--read-only", "--share", folder, "--core", core]
-        run(*lab, "--timeout", 2 * PATIENCE_S, *scene, cwd=REPO / "tests", timeout=None)
+        aids = ["--debug-data", debug_data] if debug_data else []
+        scene = ["/usr/bin/python3", "-B", "-m", "support.crash_scene", folder, *aids, *scene_options]
+        in_lab(kernel, "--share", folder, "--core", core, *scene)
         (boot,) = (folder / "state/boots").iterdir()
         live = json.loads((folder / "live.json").read_text())
-        yield SimpleNamespace(folder=folder, core=core, boot=boot, live=live)
+        source = ["--core", core, *aids]
+        yield SimpleNamespace(kernel=kernel, folder=folder, core=core, boot=boot, live=live, aids=aids, source=source)
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def crash(request):
+    """Linux 5.10 has no BTF for modules."""
+    with crashed_guest(request.param, debug_data_of("5.10") if request.param == "5.10" else None) as guest:
+        yield guest
 
 
 @pytest.fixture(scope="module")
@@ -68,17 +91,23 @@ def processes_of(report):
     return {one["pid"]: [one[fact] for fact in PROCESS_FACTS] for one in report["owners"] if one["pid"]}
 
 
+def listed_owners_of(report, live):
+    """A dump has the owners of contexts too, which older kernels do not list while they run."""
+    return {key: count for key, count in owners_of(report).items() if key.split()[-1] in live["listed"]}
+
+
 def assert_as_live(report, live):
     assert (report["incomplete"], report["problems"]) == (False, [])
     assert counts_of(report) == live["counts"] == counts_of(live["res"])
-    assert owners_of(report) == live["owners"] == owners_of(live["res"])
+    assert listed_owners_of(report, live) == live["owners"] == listed_owners_of(live["res"], live)
+    assert [owner["counts"]["ctx"] for owner in report["owners"] if owner["pid"]] == [1, 1]
     assert processes_of(report) == processes_of(live["res"])
     assert report["limits"] == live["res"]["limits"]
 
 
 def test_elf_dump_and_its_snapshot(crash, verbena):
     saved = crash.folder / "from-dump.json"
-    verbena("snapshot", "--core", crash.core, "-o", saved)
+    verbena("snapshot", *crash.source, "-o", saved)
     report = verbena.json("res", "--from", saved)
     assert_as_live(report, crash.live)
     assert [counts_of(report)[name]["mr"] for name in ("renamed0", "rxe0")] == [0, 4200]
@@ -88,8 +117,58 @@ def test_elf_dump_and_its_snapshot(crash, verbena):
     assert verbena.json("diff", crash.boot / "snapshot.json", saved)["resources"] == []
 
 
+def test_status(crash, verbena):
+    report, live = verbena.json("status", *crash.source), crash.live["status"]
+    for fact in ("hostname", "kernel", "architecture", "boot_id"):
+        assert report["host"][fact] == live["host"][fact]
+    assert (report["host"]["architecture"], report["result"]) == (ARCH, "unknown")
+    for fact in ("name", "node_guid", "limits", "resources"):
+        assert [device[fact] for device in report["devices"]] == [device[fact] for device in live["devices"]]
+    assert re.search(r"train \(\d+\) +slurm:4242 +70 +1 +4200", verbena("status", *crash.source).stdout)
+
+
+def test_the_guests_own_program_reads_its_dump(crash, packed):
+    if ARCH == platform.machine():
+        pytest.skip("the guest's program is this host's; set VERBENA_ARCH to another architecture")
+    script = 'for core; do verbena res --json --core "$core" >"$core.json" || exit; done'
+    forms = [crash.core, packed.compressed, packed.flattened]
+    in_lab(crash.kernel, "--share", crash.folder, "sh", "-c", script, "sh", *forms)
+    for core in forms:
+        assert_as_live(json.loads(core.with_suffix(".json").read_text()), crash.live)
+
+
+def test_an_ib_core_without_btf_is_read_with_its_debug_data(crash, verbena, tmp_path):
+    if crash.kernel not in RELEASES:
+        pytest.skip("it downloads a debug package; `scripts/test linux-5.10 linux-newest` run it")
+    with contextlib.ExitStack() as stack:
+        guest = crash
+        if not crash.aids:
+            guest = stack.enter_context(crashed_guest(crash.kernel, debug_data_of(crash.kernel), "--strip-btf"))
+        said = verbena("res", "--core", guest.core, status=2).stderr
+        release, build_id = guest.live["status"]["host"]["kernel"], guest.live["ib_core_build_id"]
+        for part in (f"ib_core (build id {build_id})", f"linux-image-{release}-dbg", "--debug-data PATH"):
+            assert part in said
+        (module,) = guest.aids[1].rglob("ib_core.ko")
+        run("objcopy", "--only-keep-debug", "--compress-debug-sections", module, tmp_path / "ib_core.ko.debug")
+        for path in (guest.aids[1], module, tmp_path / "ib_core.ko.debug"):
+            assert_as_live(verbena.json("res", "--core", guest.core, "--debug-data", path), guest.live)
+        assert_as_live(guest.live["kcore"], guest.live)
+        other = tmp_path / "ib_core.ko"
+        other.write_bytes(module.read_bytes().replace(bytes.fromhex(build_id), bytes(20)))
+        assert "of another build" in verbena("res", "--core", guest.core, "--debug-data", other, status=2).stderr
+
+
+def test_rds_is_unknown_without_the_debug_data_of_its_module(crash, verbena):
+    if not crash.aids:
+        pytest.skip("this kernel's modules have BTF; `scripts/test linux-5.10` runs it")
+    (module,) = crash.aids[1].rglob("ib_core.ko")
+    report = verbena.json("rds", "--core", crash.core, "--debug-data", module)
+    assert (report["connections"], report["sockets"]) == (None, None)
+    assert "No debug data was found for rds (" in report["problems"][0]["message"]
+
+
 def test_rds(crash, verbena):
-    report, live = verbena.json("rds", "--core", crash.core), crash.live["rds"]
+    report, live = verbena.json("rds", *crash.source), crash.live["rds"]
     assert (report["incomplete"], report["problems"]) == (False, [])
     # The connection over TCP keeps trying, so its state changes.
     ours, theirs = ([c for c in one["connections"] if c["transport"] != "tcp"] for one in (report, live))
@@ -106,7 +185,7 @@ def test_rds(crash, verbena):
     assert all(report["counters"][name] >= value for name, value in live["counters"].items())
     for name in ("send_queued", "recv_queued", "recv_delivered", "copy_from_user", "ib_rx_cq_event"):
         assert report["counters"].get(name) == live["counters"].get(name)
-    assert re.search(r"receive +198.51.100.1:4001 +198.51.100.1:4000 +1 +27183", verbena("rds", "--core", crash.core).stdout)
+    assert re.search(r"receive +198.51.100.1:4001 +198.51.100.1:4000 +1 +27183", verbena("rds", *crash.source).stdout)
     assert [(d["name"], d["addresses"], d["counts"]) for d in report["devices"]] == [
         (d["name"], d["addresses"], d["counts"]) for d in live["devices"]
     ]
@@ -128,47 +207,48 @@ def test_the_agents_files_serve_a_dump_that_names_no_kallsyms(crash, verbena):
         with crash.core.open("r+b") as file, mmap.mmap(file.fileno(), 16384) as head:
             head[:] = head[:].replace(old, new)
 
-    rename_in_vmcoreinfo(b"SYMBOL(kallsyms_", b"SYMBOL(somewhat_")
+    rename_in_vmcoreinfo(b"SYMBOL(_stext", b"SYMBOL(_other")
     try:
-        assert "--kallsyms FILE" in verbena("res", "--core", crash.core, status=2).stderr
+        assert "--kallsyms FILE" in verbena("res", *crash.source, status=2).stderr
         saved = ["--kallsyms", crash.boot / "kallsyms", "--btf", crash.boot / "btf"]
-        assert_as_live(verbena.json("res", "--core", crash.core, *saved), crash.live)
+        assert_as_live(verbena.json("res", *crash.source, *saved), crash.live)
     finally:
-        rename_in_vmcoreinfo(b"SYMBOL(somewhat_", b"SYMBOL(kallsyms_")
+        rename_in_vmcoreinfo(b"SYMBOL(_other", b"SYMBOL(_stext")
 
 
 def test_symbols_that_name_no_variables_are_enough(crash, verbena, tmp_path):
     """Without CONFIG_KALLSYMS_ALL a kernel lists only its functions and the bounds of its sections."""
     lines = (crash.boot / "kallsyms").read_text().splitlines(keepends=True)
     (tmp_path / "few").write_text("".join(filter(re.compile(r"\w+ ([tT] |. __start_|. __stop_)").match, lines)))
-    assert_as_live(verbena.json("res", "--core", crash.core, "--kallsyms", tmp_path / "few"), crash.live)
+    assert_as_live(verbena.json("res", *crash.source, "--kallsyms", tmp_path / "few"), crash.live)
 
 
 def test_files_that_do_not_match_are_refused(crash, verbena, tmp_path):
     other = shutil.copytree(crash.boot, tmp_path / "other")
     (other / "kallsyms").write_text("ffffffff80000000 T _stext\n")
-    (other / "btf/ib_core").write_bytes((other / "btf/rds").read_bytes())
+    changed = other / "btf" / ("vmlinux" if crash.aids else "ib_core")
+    changed.write_bytes(changed.read_bytes()[:-2] + b"?\0")
     for name in ("kallsyms", "btf"):
-        refusal = verbena("res", "--core", crash.core, f"--{name}", other / name, status=2).stderr
+        refusal = verbena("res", *crash.source, f"--{name}", other / name, status=2).stderr
         assert "does not match the dump" in refusal
 
 
 @pytest.mark.parametrize("form", ["compressed", "flattened"])
 def test_makedumpfiles_dump(crash, packed, verbena, form):
-    assert_as_live(verbena.json("res", "--core", getattr(packed, form)), crash.live)
+    assert_as_live(verbena.json("res", "--core", getattr(packed, form), *crash.aids), crash.live)
 
 
-def test_a_flattened_dump_leaves_no_copy_and_names_a_folder_that_is_unusable(packed, verbena, tmp_path):
-    verbena("res", "--core", packed.flattened, env={"TMPDIR": tmp_path})
+def test_a_flattened_dump_leaves_no_copy_and_names_a_folder_that_is_unusable(crash, packed, verbena, tmp_path):
+    verbena("res", "--core", packed.flattened, *crash.aids, env={"TMPDIR": tmp_path})
     assert list(tmp_path.iterdir()) == []
     said = verbena("res", "--core", packed.flattened, env={"TMPDIR": tmp_path / "absent"}, status=2).stderr
     assert "absent: No such file" in said and "set TMPDIR" in said
 
 
 def test_kdumps_usual_filter_is_complete_or_says_that_it_is_not(crash, packed, verbena):
-    report = verbena.json("res", "--core", packed.filtered)
+    report = verbena.json("res", "--core", packed.filtered, *crash.aids)
     if not report["incomplete"]:
-        assert owners_of(report) == crash.live["owners"]
+        assert listed_owners_of(report, crash.live) == crash.live["owners"]
         return
     assert report["problems"]
     for name, counts in counts_of(report).items():

@@ -24,6 +24,8 @@ KALLSYMS = "ffffffff81000000 T _stext\n"
         (["--interval", "1s"], "needs --watch"),
         (["--watch", "--interval", "0"], "at least 100ms"),
         (["--kallsyms", "kallsyms"], "needs --core"),
+        (["--debug-data", "/"], "needs --core"),
+        (["--core", "/bin/sh", "--debug-data", "/", "--debug-data", "/nowhere"], "--debug-data /nowhere: No such file"),
         (["--core", "/nowhere/vmcore"], "No such file"),
         (["--core", "/"], "not a crash dump"),
         (["--core", "/bin/sh"], "an ELF program"),

@@ -1,4 +1,5 @@
-// The first byte chooses an encoding, and the rest damages a valid table. It is also read as a saved file.
+// The first byte chooses an encoding, and the rest damages a valid table, named or not. It is also read as a
+// saved file.
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
@@ -17,6 +18,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Memory memory(image.reader());
   const auto symbols = decode_kallsyms(memory, image.info);
   if (symbols && !symbols->find("_stext")) __builtin_trap();
+  fake::Image older{.bytes = std::string(Memory::kBlockBytes, '\0')};
+  fake::add_unnamed_kallsyms(older, {{"modules", fake::kBase + 64}},
+                             static_cast<fake::Encoding>(data[0] % 4));
+  fake::damage(older, input);
+  Memory older_memory(older.reader());
+  std::ignore = search_kallsyms(older_memory, older.info);
   std::ignore = parse_saved_kallsyms(input, image.info);
   return 0;
 }

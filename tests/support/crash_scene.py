@@ -1,13 +1,15 @@
 """Runs in a lab guest that is dumped afterwards: makes known holdings, and records the live answers.
 
-usage: python3 -m support.crash_scene FOLDER
+usage: python3 -m support.crash_scene FOLDER [--debug-data PATH] [--strip-btf]
 """
 
+import argparse
 import json
+import lzma
 import select
 import socket
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
 from support import TOOLS, VERBENA, in_guest, resources
@@ -25,19 +27,33 @@ def verbena(*arguments):
     return json.loads(run(VERBENA, *arguments, *patience, "--json", timeout=2 * PATIENCE_S).stdout)
 
 
+def load_ib_core_without_btf():
+    """As a vendor's is. The kernel finds the section by its name."""
+    path = Path(run("modinfo", "--filename", "ib_core").stdout.strip())
+    signed = lzma.decompress(path.read_bytes())
+    signature_bytes = int.from_bytes(signed[-32:-28], "big") + 40
+    with tempfile.NamedTemporaryFile() as module:
+        Path(module.name).write_bytes(signed[:-signature_bytes].replace(b"\0.BTF\0", b"\0.old\0"))
+        run("insmod", module.name)
+    assert not Path("/sys/kernel/btf/ib_core").exists()
+
+
 def without_rdma():
-    """Asks about resources while ib_core is not loaded, and then sets the devices up again."""
+    """Asks about resources while ib_core is not loaded."""
     for device in ("rxe0", "rxe1"):
         run("rdma", "link", "delete", device)
     modules = [line.split()[0] for line in Path("/proc/modules").read_text().splitlines()]
     run("rmmod", *(name for name in modules if name.startswith(("rdma_", "ib_", "iw_"))))
     answers = {"live": verbena("res"), "kcore": verbena("res", "--core", "/proc/kcore")}
     answers["loaded"] = Path("/sys/module/ib_core").exists()
+    return answers
+
+
+def add_devices():
     run("modprobe", "-a", "rdma_rxe", "rdma_ucm")
     run("rdma", "link", "add", "rxe0", "type", "rxe", "netdev", "eth0")
     run("rdma", "link", "add", "rxe1", "type", "rxe", "netdev", "eth1")
     run("rdma", "dev", "set", "rxe1", "name", "renamed0")
-    return answers
 
 
 def start_holders():
@@ -69,26 +85,40 @@ def leave_rds_messages(sender, receiver):
 
 def save_through_agent(state):
     agent = Background([VERBENA, "agent", "--listen", "127.0.0.1:0", "--state-dir", state, "--timeout", f"{PATIENCE_S}s"])
-    wait_until(lambda: list(state.glob("boots/*/btf/rds_rdma")), "the agent's files", timeout=PATIENCE_S)
+    last = "rds_tcp" if Path("/sys/kernel/btf/rds_tcp").exists() else "vmlinux"
+    wait_until(lambda: list(state.glob(f"boots/*/btf/{last}")), "the agent's files", timeout=PATIENCE_S)
     agent.stop()
 
 
-def main(folder):
+def main(folder, debug_data, strip_btf):
     assert in_guest(), "this runs only inside a lab guest"
     answers = {"without_rdma": without_rdma()}
+    if strip_btf:
+        load_ib_core_without_btf()
+    add_devices()
     start_holders()
     with resources.rds_pair() as pair:
         leave_rds_messages(*pair)
         save_through_agent(folder / "state")
+        # Older kernels count contexts but do not list them, and know nothing of SRQs.
+        unlisted = [kind for kind in ("ctx", "srq") if not run("rdma", "res", "show", kind, status=None).stdout.strip()]
+        listed = [kind for kind in resources.KINDS if kind not in unlisted]
         answers |= {
+            "listed": listed,
             "counts": resources.kernel_counts(),
-            "owners": resources.kernel_owners(),
+            "owners": resources.kernel_owners(listed),
             "res": verbena("res"),
             "rds": verbena("rds"),
-            "kcore": verbena("res", "--core", "/proc/kcore"),
+            "kcore": verbena("res", "--core", "/proc/kcore", *(["--debug-data", debug_data] if debug_data else [])),
+            "status": verbena("status"),
+            "ib_core_build_id": Path("/sys/module/ib_core/notes/.note.gnu.build-id").read_bytes()[16:].hex(),
         }
         (folder / "live.json").write_text(json.dumps(answers))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--debug-data")
+    parser.add_argument("--strip-btf", action="store_true")
+    main(**vars(parser.parse_args()))

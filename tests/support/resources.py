@@ -15,7 +15,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def kernel_counts():
-    return {d["ifname"]: {k: d[k] for k in KINDS} for d in json.loads(run("rdma", "-j", "res").stdout)}
+    return {d["ifname"]: {k: d.get(k) for k in KINDS} for d in json.loads(run("rdma", "-j", "res").stdout)}
 
 
 def kernel_objects(kind):
@@ -26,10 +26,10 @@ def kernel_objects(kind):
     return [entry for entry in entries if entry]
 
 
-def kernel_owners():
+def kernel_owners(kinds=KINDS):
     """{"DEVICE PID-OR-MODULE KIND": count}, with each thread's objects under its process."""
     owners = collections.Counter()
-    for kind in KINDS:
+    for kind in kinds:
         for (device, thread, name), count in collections.Counter(
             (entry["ifname"], entry.get("pid"), entry.get("comm")) for entry in kernel_objects(kind)
         ).items():

@@ -11,7 +11,8 @@
 namespace verbena {
 namespace {
 
-constexpr std::array<std::string_view, 4> kDescribedModules{"vmlinux", "ib_core", "rds", "rds_rdma"};
+constexpr std::array<std::string_view, 5> kDescribedModules{"vmlinux", "ib_core", "rds", "rds_rdma",
+                                                            "rds_tcp"};
 constexpr std::uint64_t kLargestCopyBytes = 256 * kMiB;
 // Kernel addresses are a secret, and snapshots name processes.
 constexpr mode_t kPrivateFile = 0600;

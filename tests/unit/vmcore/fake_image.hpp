@@ -20,9 +20,10 @@ struct Image {
   std::string bytes = std::string(64, '\0');
   std::set<Address> missing_blocks;
   VmcoreInfo info;
+  std::size_t alignment = 8;
 
   Address append(std::string_view content) {
-    bytes.resize((bytes.size() + 7) / 8 * 8);
+    bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
     bytes += content;
     return kBase + bytes.size() - content.size();
   }
@@ -85,10 +86,18 @@ inline void add_kallsyms(Image& image, SymbolList symbols, Encoding encoding, bo
   if (encoding == Encoding::base_relative || encoding == Encoding::absolute_percpu) {
     image.name("kallsyms_relative_base", image.append(Image::raw(kBase)));
   }
-  image.name("kallsyms_names", image.append(names));
   image.name("kallsyms_num_syms", image.append(Image::raw(static_cast<std::uint32_t>(symbols.size()))));
+  image.name("kallsyms_names", image.append(names));
   image.name("kallsyms_token_table", image.append(tokens));
   image.name("kallsyms_token_index", image.append(index));
+}
+
+// As before Linux 6.0, when VMCOREINFO did not name the tables.
+inline void add_unnamed_kallsyms(Image& image, SymbolList symbols, Encoding encoding) {
+  add_kallsyms(image, std::move(symbols), encoding, false);
+  std::erase_if(image.info.values,
+                [](const auto& entry) { return entry.first.starts_with("SYMBOL(kallsyms_"); });
+  image.name("init_uts_ns", image.append("data"));
 }
 
 // Each 8 bytes of `plan` change one place: to a byte, to a pointer into the image, or to a missing page.

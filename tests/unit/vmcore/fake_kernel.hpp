@@ -65,7 +65,7 @@ inline std::string make_btf() {
 // One device, on which process 42 holds the even MRs and a module the odd ones, and one RDS connection.
 class FakeKernel {
  public:
-  explicit FakeKernel(std::uint64_t mr_count) : btf_(make_btf()), types_(*Types::parse(btf_)) {
+  explicit FakeKernel(std::uint64_t mr_count) : btf_(make_btf()), types_(*Types::from_btf(btf_)) {
     btf_start = image.append(btf_);
     image.append(std::string(Memory::kBlockBytes, '\0'));
     const Address module = image.append({"nvme\0", 5});

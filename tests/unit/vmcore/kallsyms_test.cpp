@@ -39,6 +39,26 @@ TEST(Kallsyms, DamageIsAnErrorAndNeverWrongAddresses) {
   EXPECT_EQ(decode_image(whole).error().cause, Cause::gone);
 }
 
+TEST(Kallsyms, TablesThatVmcoreinfoDoesNotNameAreFound) {
+  for (const std::size_t alignment : {8, 256}) {
+    // The digits' tokens come to lie before, across and after the end of a block.
+    for (std::size_t start = 7984; start < 8080; start += 8) {
+      Image image{.alignment = alignment};
+      image.bytes.resize(Memory::kBlockBytes + 64);
+      image.append({"0\0001\0002\0003\0004\0005\0006\0007\0008\0009\0", 20});
+      image.bytes.resize(start);
+      add_unnamed_kallsyms(image, {{"modules", kBase + 64}, {"devices", kBase + 72}},
+                           Encoding::absolute_percpu);
+      Memory memory(image.reader());
+      const auto symbols = search_kallsyms(memory, image.info);
+      ASSERT_TRUE(symbols) << start << ": " << symbols.error().message;
+      EXPECT_EQ(symbols->find("modules"), kBase + 64);
+      image.name("_stext", kBase + 16);
+      EXPECT_FALSE(search_kallsyms(memory, image.info));
+    }
+  }
+}
+
 TEST(Kallsyms, ASavedFileMustBeOfTheSameBoot) {
   const VmcoreInfo info = VmcoreInfo::parse("SYMBOL(_stext)=ff10\n");
   const auto saved = parse_saved_kallsyms("ff10 T _stext\r\n\nff80 d devices\t[ib_core]\n", info);
