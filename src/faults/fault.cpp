@@ -1,9 +1,13 @@
 #include "faults/fault.hpp"
 
+#include <cerrno>
+
 namespace verbena::faults {
 namespace {
 
 const char* remedy_for_unknown(const Error& reason) {
+  if (reason.errno_value == ELIBACC)
+    return "Install them. Where only containers have them, run this check in such a container.";
   switch (reason.cause) {
     case Cause::denied: return "Run the check as root.";
     case Cause::timed_out:

@@ -1,9 +1,11 @@
 #include "http/client.hpp"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "base/version.hpp"
@@ -37,6 +39,19 @@ std::size_t keep_answer(char* bytes, std::size_t /*one*/, std::size_t count, voi
 CURL* new_curl_handle() {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   return initialised == CURLE_OK ? curl_easy_init() : nullptr;
+}
+
+// The node's bundle of authorities. Debian, RHEL and openEuler, and SUSE each keep it in a place of their
+// own.
+const char* system_authorities() {
+  const char* const named = std::getenv("SSL_CERT_FILE");
+  if (named != nullptr && *named != '\0') return named;
+  for (const char* path :
+       {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return nullptr;
 }
 
 Result<CurlHeaders> headers_of(const HttpCall& call) {
@@ -87,7 +102,11 @@ Result<HttpAnswer> HttpClient::send(const HttpCall& call) {
   const auto set = [this](CURLoption option, auto value) { curl_easy_setopt(handle_.get(), option, value); };
   curl_easy_reset(handle_.get());
   set(CURLOPT_URL, call.url.c_str());
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
   set(CURLOPT_PROTOCOLS_STR, "http,https");
+#else  // RHEL 9
+  set(CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_USERAGENT, ("verbena/" + std::string(program_version())).c_str());
   set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
@@ -102,6 +121,8 @@ Result<HttpAnswer> HttpClient::send(const HttpCall& call) {
   if (!call.ca_file.empty()) {
     set(CURLOPT_CAINFO, call.ca_file.c_str());
     set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  } else if (const char* const authorities = system_authorities()) {
+    set(CURLOPT_CAINFO, authorities);
   }
   // A proxy could not reach this host's loopback.
   if (!call.use_proxy || is_loopback_url(call.url)) set(CURLOPT_PROXY, "");

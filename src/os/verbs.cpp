@@ -1,5 +1,7 @@
 #include "os/verbs.hpp"
 
+#include <rdma/rdma_cma.h>
+
 #include <cerrno>
 
 namespace verbena::verbs {
@@ -15,11 +17,25 @@ Result<Handle> own_verbs_object(std::string_view call, const Make& make) {
 
 }  // namespace
 
+Failure fail_call(std::string_view subject) {
+  if (errno != ELIBACC) return fail_errno(subject);
+  return fail(
+      Error{Cause::failed,
+            "rdma-core's libraries are missing: install libibverbs1, librdmacm1 and ibverbs-providers "
+            "on Debian or Ubuntu, libibverbs and librdmacm on RHEL",
+            ELIBACC});
+}
+
+Result<> find_cm_library() {
+  if (rdma_event_str(RDMA_CM_EVENT_ESTABLISHED) == nullptr) return fail_call("librdmacm");
+  return {};
+}
+
 Result<DeviceList> DeviceList::get() {
   int count = 0;
   DeviceList result;
   result.list_.reset(ibv_get_device_list(&count));
-  if (!result.list_) return fail_errno("ibv_get_device_list");
+  if (!result.list_) return fail_call("ibv_get_device_list");
   result.count_ = static_cast<std::size_t>(count);
   return result;
 }

@@ -28,6 +28,12 @@ using Cq = std::unique_ptr<ibv_cq, Destroyer<ibv_destroy_cq>>;
 using Qp = std::unique_ptr<ibv_qp, Destroyer<ibv_destroy_qp>>;
 using Mr = std::unique_ptr<ibv_mr, Destroyer<ibv_dereg_mr>>;
 
+// After a failed call of libibverbs or librdmacm. If the library could not be loaded, the error has the errno
+// ELIBACC and says what to install.
+Failure fail_call(std::string_view subject);
+// Whether librdmacm is there. It opens no device.
+Result<> find_cm_library();
+
 // The devices that have a provider and a device node.
 class DeviceList {
  public:

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/socket.hpp"
+#include "os/verbs.hpp"
 #include "probe/client.hpp"
 #include "probe/server.hpp"
 #include "trials/ping.hpp"
@@ -84,6 +85,7 @@ PeerSurvey survey_server(const Peer& peer, const std::vector<Rail>& rails, Durat
 }
 
 Result<Moved> measure_rdma(Target target, const Rail& rail, Duration duration) {
+  VERBENA_TRY(verbs::find_cm_library());
   target.options.transport = transfer::Transport::verbs;
   target.options.device = rail.device;
   target.options.port = rail.port;

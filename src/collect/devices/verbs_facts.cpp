@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "collect/resources/own_contexts.hpp"
+#include "os/verbs.hpp"
 
 namespace verbena {
 namespace {
@@ -148,7 +149,7 @@ Result<ibv_device*> VerbsDirectory::find(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   if (!list_) {
     ibv_device** list = ibv_get_device_list(nullptr);
-    if (list == nullptr) return fail_errno("ibv_get_device_list");
+    if (list == nullptr) return verbs::fail_call("ibv_get_device_list");
     list_.reset(list, ibv_free_device_list);
   }
   for (ibv_device** device = list_.get(); *device != nullptr; ++device) {

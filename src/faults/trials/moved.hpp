@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cerrno>
+
 #include "faults/fault.hpp"
 #include "model/trials.hpp"
 
@@ -10,6 +12,7 @@ inline constexpr const char* kVerifiedWrite = "verified data, by RDMA";
 
 inline Outcome judge_moved(const Reading<Moved>& moved, std::string remedy) {
   if (!moved && moved.error().cause == Cause::not_read) return skipped(moved.error().text());
+  if (!moved && moved.error().errno_value == ELIBACC) return undecided(moved.error(), kVerifiedWrite, true);
   if (!moved) return failed(moved.error().text(), kVerifiedWrite, std::move(remedy));
   if (moved->tcp_bytes > 0)
     return failed("it fell back to TCP: " + moved->downgrade, kVerifiedWrite, std::move(remedy));

@@ -9,7 +9,7 @@ Outcome judge_opening(const Result<>& opened) {
   constexpr const char* kExpected = "a PD, CQ, QP and MR";
   if (opened) return passed("made a PD, CQ, QP and MR", kExpected);
   const Error& error = opened.error();
-  if (error.cause == Cause::timed_out) return undecided(error, kExpected);
+  if (error.cause == Cause::timed_out || error.errno_value == ELIBACC) return undecided(error, kExpected);
   const auto refused = [&error](const char* remedy) { return failed(error.text(), kExpected, remedy); };
   switch (error.errno_value) {
     case EAGAIN:

@@ -5,11 +5,13 @@
 #include <cerrno>
 #include <system_error>
 
+#include "os/verbs.hpp"
+
 namespace verbena::transfer {
 
 Attempt<CmChannel> make_cm_channel() {
   CmChannel channel(rdma_create_event_channel());
-  if (!channel) return fail_errno("/dev/infiniband/rdma_cm");
+  if (!channel) return verbs::fail_call("/dev/infiniband/rdma_cm");
   set_non_blocking(channel->fd);
   return channel;
 }

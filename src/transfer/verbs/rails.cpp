@@ -78,10 +78,10 @@ Attempt<> try_devices(const RailFilter& filter) {
   const auto list = verbs::DeviceList::get();
   if (!list || list->devices().empty()) {
     const auto known = list_folder("/sys/class/infiniband");
-    return no_rail(known && !known->empty()
-                       ? "no RDMA device can be used: /dev/infiniband or its provider is missing; see "
-                         "`verbena check`"
-                       : "this host has no RDMA device");
+    if (!known || known->empty()) return no_rail("this host has no RDMA device");
+    if (!list && list.error().errno_value == ELIBACC) return no_rail(list.error().message);
+    return no_rail(
+        "no RDMA device can be used: /dev/infiniband or its provider is missing; see `verbena check`");
   }
   std::vector<std::string> others;
   for (ibv_device* device : list->devices()) {
@@ -113,6 +113,7 @@ Attempt<std::vector<Rail>> find_rails(const RailFilter& filter) {
   Attempt<std::vector<Rail>> rails = bind_rails(filter);
   if (rails && !rails->empty()) return rails;
   VERBENA_TRY(try_devices(filter));
+  if (!rails && rails.error().errno_value == ELIBACC) return no_rail(rails.error().message);
   if (!rails) return no_rail(rails.error().text() + "; load rdma_ucm, and grant access to that file");
   std::string subject = filter.device.empty() ? "an RDMA port" : printable(filter.device);
   if (filter.port != 0) subject += fmt::format(" (port {})", filter.port);
