@@ -1,4 +1,4 @@
-# Third-party libraries. All are in Debian 12.
+# Third-party libraries. scripts/packages/build.txt names their packages.
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

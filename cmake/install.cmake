@@ -1,4 +1,4 @@
-# What `cmake --install` and the Debian packages hold. The component "program" is for operators, and
+# What `cmake --install` and the packages hold. The component "program" is for operators, and
 # "library" for those who build against verbena::transfer or verbena::node.
 
 include(GNUInstallDirs)
@@ -26,6 +26,11 @@ install(FILES README.md TYPE DOC)
 install(FILES ${packaging}/debian/copyright TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES CHANGELOG.md TYPE DOC)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
+if(VERBENA_LIBRARIES) # of the portable program
+  install(DIRECTORY ${VERBENA_LIBRARIES}/licences TYPE DOC)
+  install(FILES ${packaging}/portable/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
+endif()
 install(DIRECTORY ${packaging}/grafana ${packaging}/kubernetes ${packaging}/prometheus ${packaging}/slurm
         DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena USE_SOURCE_PERMISSIONS)
 install(FILES ${packaging}/verbena.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena)
@@ -37,7 +42,7 @@ install(CODE "
   configure_file(\"${packaging}/systemd/verbena-agent.service.in\" \"${staged}/verbena-agent.service\" @ONLY)")
 install(FILES ${staged}/verbena-agent.service DESTINATION lib/systemd/system)
 
-# Only the Debian package writes to /etc, where dpkg keeps an operator's edits.
+# Only the .deb and the .rpm write to /etc, since their tools keep an operator's edits.
 install(FILES ${packaging}/verbena.toml DESTINATION /etc/verbena COMPONENT settings EXCLUDE_FROM_ALL)
 
 # Installs verbena::NAME as one archive of its layers, so that the layers stay a private matter.
@@ -82,5 +87,3 @@ install(FILES ${packaging}/debian/copyright DESTINATION ${library_docs} COMPONEN
 
 add_custom_target(installable ALL)
 add_dependencies(installable manual transfer_archive node_archive)
-
-include(${packaging}/debian/cpack.cmake)

@@ -1,36 +1,7 @@
-# Unit tests, the programs that other tests and the benchmarks run, the examples, and fuzz targets.
+# Unit tests: one program for each folder of tests/unit.
 
 find_package(GTest REQUIRED)
 find_library(VERBENA_RAPIDCHECK rapidcheck REQUIRED)
-
-function(verbena_test_program name folder)
-  add_executable(${name} ${ARGN})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_definitions(${name} PRIVATE VERBENA_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
-endfunction()
-
-# Links the layers that the program's sources, and the headers beside them, include. A test then builds
-# only the layers that it tests.
-function(verbena_link_included_layers name)
-  get_target_property(sources ${name} SOURCES)
-  list(GET sources 0 first)
-  cmake_path(GET first PARENT_PATH folder)
-  file(GLOB headers ${folder}/*.hpp)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources} ${headers})
-  set(layers verbena_os)
-  foreach(file IN LISTS sources headers)
-    file(STRINGS ${file} includes REGEX "^#include [\"<]")
-    foreach(line IN LISTS includes)
-      string(REGEX REPLACE "^#include .(verbena/)?([a-z]+)[/.].*" "verbena_\\2" layer "${line}")
-      if(TARGET "${layer}")
-        list(APPEND layers ${layer})
-      endif()
-    endforeach()
-  endforeach()
-  list(REMOVE_DUPLICATES layers)
-  target_link_libraries(${name} PRIVATE ${layers})
-endfunction()
 
 add_custom_target(unit_tests)
 file(GLOB unit_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/*/*.cpp)
@@ -50,23 +21,3 @@ foreach(area IN LISTS areas)
   set_tests_properties(${area} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
   add_dependencies(unit_tests ${area}_test)
 endforeach()
-
-# One program for each file that PATTERN matches, built to build/FOLDER and gathered under the target GROUP.
-function(verbena_programs group pattern folder)
-  add_custom_target(${group})
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
-  foreach(source IN LISTS sources)
-    cmake_path(GET source STEM name)
-    verbena_test_program(${name} ${folder} ${source})
-    verbena_link_included_layers(${name})
-    target_link_libraries(${name} PRIVATE ${ARGN})
-    add_dependencies(${group} ${name})
-  endforeach()
-endfunction()
-
-verbena_programs(test_tools tests/tools/*.cpp tests PkgConfig::libibverbs PkgConfig::librdmacm)
-verbena_programs(bench_tools bench/*.cpp bench PkgConfig::libibverbs)
-verbena_programs(example_programs examples/*.cpp examples Threads::Threads)
-if(VERBENA_FUZZ)
-  verbena_programs(fuzzers tests/fuzz/*_fuzzer.cpp tests -fsanitize=fuzzer)
-endif()

@@ -7,17 +7,9 @@ set -euo pipefail
 package=$1 results=$2
 manual=$(realpath "${0%/*}/../../docs/install.md")
 token=0123456789abcdef0123
-hold=$(command -v hold)
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin
-cd /
+# shellcheck source=tests/support/systemd.sh
+. "${0%/*}/../support/systemd.sh"
 
-await() {
-  local deadline=$((SECONDS + 240))
-  until "$@"; do
-    ((SECONDS < deadline)) || { echo "gave up waiting for: $*" >&2 && exit 1; }
-    sleep 0.5
-  done
-}
 get() {
   /run/busybox wget -q --header "Authorization: Bearer $token" -O "$results/$1" "http://127.0.0.1:9742/$2" \
     2>/dev/null
@@ -31,10 +23,7 @@ add_from_manual() {
 }
 metrics_have() { get metrics metrics && grep -q "$1" "$results/metrics"; }
 
-# The host's own database is large, and slow to read under emulation.
-mkdir -p /run/dpkg/{info,updates}
-dpkg --admindir /run/dpkg --force-depends --force-confnew --install "$package" 2>/run/dpkg.log ||
-  { cat /run/dpkg.log >&2 && exit 1; }
+install_deb "$package"
 # Emulation on a busy host can outlast the usual timeout.
 sed -i 's/^\[source\]$/&\ntimeout = "2m"/' /etc/verbena/verbena.toml
 (umask 077 && echo "$token" >/etc/verbena/token)
@@ -42,10 +31,7 @@ sed -i 's|^\[agent\]$|&\ntoken_file = "/run/credentials/verbena-agent.service/to
   /etc/verbena/verbena.toml
 verbena status --timeout 2m --window 0 --json >"$results/status.json"
 
-# systemd must be process 1, so it gets a pid namespace. None of the host's services start in it.
-for folder in /etc/systemd/system /lib/systemd/system-generators /lib/systemd/system/*.wants; do
-  [[ ! -d $folder ]] || /run/busybox mount -t tmpfs tmpfs "$folder"
-done
+hide_hosts_units
 add_from_manual 'A token'
 
 # The driver comes only after the agent has started, and the unit cannot load it sooner.
@@ -54,7 +40,6 @@ rdma link delete rxe1
 modprobe -r rdma_rxe rdma_ucm ib_uverbs
 grep -c infiniband_verbs /proc/devices >"$results/verbs-at-start" || true
 ln -s /dev/null /etc/systemd/system/modprobe@ib_uverbs.service
-install "$hold" /run/hold
 cat >/etc/systemd/system/train.service <<'UNIT'
 [Unit]
 Wants=verbena-agent.service
@@ -67,14 +52,7 @@ ExecStartPre=rdma link add rxe1 type rxe netdev eth1
 ExecStartPre=sh -c 'chmod 666 /dev/infiniband/*'
 ExecStart=/run/hold rxe0 --qps 3 --mrs 5 --detach
 UNIT
-mkdir /etc/systemd/system/service.d
-printf '%s\n' '[Service]' StandardOutput=append:/run/units.log TimeoutStartSec=240 \
-  >/etc/systemd/system/service.d/lab.conf
-# Credentials reach a service through shared mounts, which systemd leaves to a container's manager.
-container=lab unshare --pid --fork --mount-proc --propagation shared /lib/systemd/systemd --unit train.service &
-namespace=$!
-inside() { nsenter --pid="/proc/$namespace/ns/pid_for_children" --mount="/proc/$namespace/ns/mnt" "$@"; }
-trap 'cat /run/units.log; inside systemctl --no-pager status verbena-agent.service || true' EXIT
+start_systemd train.service
 
 await metrics_have 'job_id="unit:train.service"'
 await metrics_have '^verbena_resource_limit{device="rxe0"'

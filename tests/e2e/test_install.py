@@ -1,6 +1,7 @@
 """The Debian packages and `cmake --install`, made from the build under test and used outside the checkout."""
 
 import json
+import platform
 import re
 import shutil
 
@@ -18,7 +19,11 @@ CONSUMER = REPO / "tests/data/consumer"
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder, timeout=600)
+    for name, components in (("verbena", ["program", "settings"]), ("libverbena-dev", ["library"])):
+        for component in components:
+            options = ["--prefix", "/usr", "--component", component, "--strip"]
+            run("cmake", "--install", BUILD, *options, env={"DESTDIR": folder / name})
+        run(REPO / "packaging/debian/make-deb", name, "1.0", platform.machine(), folder / name, folder, timeout=600)
     return {path.name.split("_")[0]: path for path in folder.glob("*.deb")}
 
 
@@ -39,10 +44,15 @@ def service(packages, tmp_path_factory):
     return results
 
 
-def test_the_package_names_its_dependencies_and_keeps_the_settings(packages):
-    depends = run("dpkg-deb", "--field", packages["verbena"], "Depends").stdout
-    names = {entry.split()[0] for entry in depends.split(",")}
-    assert {"ibverbs-providers", "libibverbs1", "libmicrohttpd12", "libncursesw6", "libsqlite3-0"} <= names
+def test_the_program_starts_without_rdma_core(verbena):
+    symbols = run("readelf", "--wide", "--dynamic", "--dyn-syms", verbena).stdout
+    assert "libc.so" in symbols
+    assert re.findall(r"libibverbs|librdmacm| _?ibv_\w+| rdma_\w+", symbols) == [], "see src/cli/rdma_core.cpp"
+
+
+def test_the_package_recommends_rdma_core_and_keeps_the_settings(packages):
+    recommended = run("dpkg-deb", "--field", packages["verbena"], "Recommends").stdout.strip().split(", ")
+    assert {"ibverbs-providers", "libibverbs1", "librdmacm1"} <= set(recommended)
     assert run("dpkg-deb", "--info", packages["verbena"], "conffiles").stdout == "/etc/verbena/verbena.toml\n"
 
 
