@@ -12,7 +12,7 @@ namespace verbena::vmcore {
 namespace {
 
 constexpr std::uint64_t kLargestNotesBytes = 64 * kKiB;
-constexpr std::size_t kLongestBanner = 512;
+constexpr std::size_t kUtsNamespaceBytes = 400;
 constexpr std::uint64_t kOutOfTreeTaint = 1U << 12U;
 
 Result<std::string> build_id_in_notes(Memory& memory, Address start, std::uint64_t bytes) {
@@ -61,7 +61,8 @@ std::string Build::debug_package() const {
   };
   if (out_of_tree) {
     return fmt::format(
-        "the debug package of the driver that brought this module (kmod-mlnx-ofa_kernel-debuginfo for MLNX_OFED and DOCA), "
+        "the debug package of the driver that brought this module (kmod-mlnx-ofa_kernel-debuginfo for "
+        "MLNX_OFED and DOCA), "
         "or "
         "the unstripped {}.ko of its build",
         name);
@@ -71,9 +72,9 @@ std::string Build::debug_package() const {
     package = "the package kernel-uek-debuginfo-" + release;
   } else if (mentions(release, ".el") || mentions(release, ".fc") || mentions(release, ".oe")) {
     package = "the package kernel-debuginfo-" + release;
-  } else if (mentions(banner, "-Ubuntu ")) {
+  } else if (mentions(uname, "-Ubuntu ")) {
     package = fmt::format("the package linux-image-unsigned-{}-dbgsym", release);
-  } else if (mentions(banner, "debian-kernel@")) {
+  } else if (mentions(uname, " Debian ")) {
     package = fmt::format("the package linux-image-{}-dbg", release);
   }
   return printable(
@@ -82,8 +83,8 @@ std::string Build::debug_package() const {
 
 Build read_kernel_build(Memory& memory, const Symbols& symbols, const VmcoreInfo& info) {
   Build build{.name = kKernelProper, .release = info.text("OSRELEASE")};
-  if (const auto banner = symbols.find("linux_banner")) {
-    build.banner = memory.text(*banner, kLongestBanner).value_or("");
+  if (const auto names = info.symbol("init_uts_ns")) {
+    build.uname = memory.bytes(*names, kUtsNamespaceBytes).value_or("");
   }
   const auto start = symbols.find("__start_notes");
   const auto stop = symbols.find("__stop_notes");
@@ -95,7 +96,7 @@ Build read_kernel_build(Memory& memory, const Symbols& symbols, const VmcoreInfo
 Build read_module_build(const Build& kernel, const std::string& name, const Object& module) {
   return {.name = name,
           .release = kernel.release,
-          .banner = kernel.banner,
+          .uname = kernel.uname,
           .build_id = module_build_id(module).value_or(""),
           .version = module["version"].text().value_or(""),
           .srcversion = module["srcversion"].text().value_or(""),

@@ -13,7 +13,7 @@ inline constexpr const char* kKernelProper = "vmlinux";
 struct Build {
   std::string name;     // of the module, or kKernelProper
   std::string release;  // of the kernel, as `uname -r` prints it
-  std::string banner;   // of the kernel, as in /proc/version
+  std::string uname;    // all that `uname -a` prints, with NULs between
   std::string build_id;
   std::string version;
   std::string srcversion;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/text.hpp"
 #include "os/fd.hpp"
@@ -178,6 +179,25 @@ std::string DebugFile::modinfo(std::string_view key) const {
     }
   });
   return value;
+}
+
+Result<Symbols> DebugFile::kernel_symbols(Address text) const {
+  std::vector<std::pair<std::string_view, Address>> linked;
+  const int count = dwfl_module_getsymtab(module_);
+  for (int index = 1; index < count; ++index) {
+    GElf_Sym symbol;
+    GElf_Addr ignored = 0;
+    const char* name = dwfl_module_getsym_info(module_, index, &symbol, &ignored, nullptr, nullptr, nullptr);
+    if (name != nullptr) linked.emplace_back(name, symbol.st_value);
+  }
+  const auto start = std::ranges::find_if(linked, [](const auto& one) { return one.first == "_stext"; });
+  if (start == linked.end()) return invalid("it has no symbol _stext");
+  Symbols symbols;
+  for (const auto& [name, address] : linked) {
+    symbols.add(
+        name, address <= UINT32_MAX && start->second > UINT32_MAX ? address : address - start->second + text);
+  }
+  return symbols;
 }
 
 Result<> DebugFile::load_dwarf() {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.hpp"
+#include "vmcore/symbols.hpp"
 
 struct Dwarf;
 struct Dwfl;
@@ -31,6 +31,8 @@ class DebugFile {
   std::string build_id() const;
   // What `modinfo -F KEY` prints. Empty in a separate debug file.
   std::string modinfo(std::string_view key) const;
+  // Of a vmlinux, moved so that _stext is at `text`. Per-CPU variables that count from 0 stay.
+  Result<Symbols> kernel_symbols(Address text) const;
 
   // Unpacks and relocates its DWARF, for the three below.
   Result<> load_dwarf();

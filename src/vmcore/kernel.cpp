@@ -83,18 +83,34 @@ Result<> Kernel::load_symbols() {
         decode_text_file(bytes).and_then([&](const auto& text) { return parse_saved_kallsyms(text, info_); });
     if (!parsed) return invalid(parsed.error().within("--kallsyms " + *saved_.kallsyms).message);
     symbols_ = std::move(*parsed);
-    return {};
+  } else {
+    auto own =
+        info_.symbol("kallsyms_names") ? decode_kallsyms(memory_, info_) : search_kallsyms(memory_, info_);
+    auto symbols = own ? std::move(*own) : symbols_of_vmlinux();
+    if (!symbols) {
+      return invalid(
+          fmt::format("the dump's symbols cannot be read: {}. {}. Or give --kallsyms FILE, a copy of "
+                      "/proc/kallsyms from the same boot; {}",
+                      own.error().text(), symbols.error().text(), kWhereAgentSaves));
+    }
+    symbols_[""] = std::move(*symbols);
   }
-  auto decoded =
-      info_.symbol("kallsyms_names") ? decode_kallsyms(memory_, info_) : search_kallsyms(memory_, info_);
-  if (!decoded) {
-    return invalid(
-        fmt::format("the dump's symbols cannot be read: {}. Give --kallsyms FILE, a copy of /proc/kallsyms "
-                    "from the same boot; {}",
-                    decoded.error().text(), kWhereAgentSaves));
-  }
-  symbols_[""] = std::move(*decoded);
+  has_all_symbols_ = symbol("init_task") || symbol("modules");
+  // Without CONFIG_KALLSYMS_ALL, older kernels do not even name the bounds of their sections.
+  if (has_all_symbols_ || symbol("__start___ksymtab")) return {};
+  VERBENA_ASSIGN(symbols_[""], symbols_of_vmlinux().map_error([](const Error& error) {
+    return Error{error.cause, "the kernel lacks CONFIG_KALLSYMS_ALL, so the dump names only its functions. " +
+                                  error.text()};
+  }));
   return {};
+}
+
+Result<Symbols> Kernel::symbols_of_vmlinux() {
+  VERBENA_ASSIGN(const DebugFile file,
+                 find_debug_data(read_kernel_build(memory_, symbols_[""], info_), saved_.debug_data));
+  const auto text = info_.symbol("_stext");
+  if (!text) return invalid("Without _stext, debug data is of no use");
+  return file.kernel_symbols(*text).map_error([&](const Error& error) { return error.within(file.path()); });
 }
 
 Result<std::string> Kernel::own_btf() {
@@ -168,7 +184,7 @@ Result<> Kernel::load_types() {
 }
 
 Result<> Kernel::find_modules() {
-  if (!symbol("init_task") && !symbol("modules")) {
+  if (!has_all_symbols_) {
     return find_modules_in_sysfs().map_error([](const Error& error) {
       return Error{Cause::failed,
                    "the kernel lacks CONFIG_KALLSYMS_ALL, and its sysfs cannot be walked instead: " +

@@ -45,6 +45,7 @@ class Kernel {
  private:
   Kernel(Memory::BlockReader reader, VmcoreInfo info, SavedFiles saved);
   Result<> load_symbols();
+  Result<Symbols> symbols_of_vmlinux();
   Result<> load_types();
   Result<> find_modules();
   Result<> find_modules_in_sysfs();
@@ -58,6 +59,7 @@ class Kernel {
   VmcoreInfo info_;
   SavedFiles saved_;
   SavedSymbols symbols_;
+  bool has_all_symbols_ = true;  // CONFIG_KALLSYMS_ALL
   std::unique_ptr<Types> types_;
   std::map<std::string, Address> modules_;
   Result<> modules_complete_;

@@ -32,9 +32,9 @@ def load_ib_core_without_btf():
     path = Path(run("modinfo", "--filename", "ib_core").stdout.strip())
     signed = lzma.decompress(path.read_bytes())
     signature_bytes = int.from_bytes(signed[-32:-28], "big") + 40
-    with tempfile.NamedTemporaryFile() as module:
-        Path(module.name).write_bytes(signed[:-signature_bytes].replace(b"\0.BTF\0", b"\0.old\0"))
-        run("insmod", module.name)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "ib_core.ko").write_bytes(signed[:-signature_bytes].replace(b"\0.BTF\0", b"\0.old\0"))
+        run("insmod", Path(folder, "ib_core.ko"))
     assert not Path("/sys/kernel/btf/ib_core").exists()
 
 
@@ -93,6 +93,8 @@ def save_through_agent(state):
 def main(folder, debug_data, strip_btf):
     assert in_guest(), "this runs only inside a lab guest"
     answers = {"without_rdma": without_rdma()}
+    if debug_data:  # As if the package were installed.
+        run("mount", "--mkdir", "--bind", Path(debug_data, "usr/lib/debug"), "/usr/lib/debug")
     if strip_btf:
         load_ib_core_without_btf()
     add_devices()
@@ -109,7 +111,7 @@ def main(folder, debug_data, strip_btf):
             "owners": resources.kernel_owners(listed),
             "res": verbena("res"),
             "rds": verbena("rds"),
-            "kcore": verbena("res", "--core", "/proc/kcore", *(["--debug-data", debug_data] if debug_data else [])),
+            "kcore": verbena("res", "--core", "/proc/kcore"),
             "status": verbena("status"),
             "ib_core_build_id": Path("/sys/module/ib_core/notes/.note.gnu.build-id").read_bytes()[16:].hex(),
         }

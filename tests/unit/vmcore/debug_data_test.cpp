@@ -192,12 +192,22 @@ TEST_F(DebugData, WithoutItTheMessageSaysWhatToFetch) {
   EXPECT_THAT(refusal(""), AllOf(HasSubstr("mlnx-ofa_kernel-debuginfo"), HasSubstr("unstripped ib_core.ko")));
 }
 
-TEST_F(DebugData, AKernelWithoutBtfIsWalkedWithItsVmlinux) {
-  compile("-g", fake_kernel_source());
-  shell("ld --build-id=0x0a1b2c3d -e 0 a.o -o vmlinux-1.2");
+TEST_F(DebugData, AKernelWithoutBtfOrSymbolsIsWalkedWithItsVmlinux) {
+  constexpr Address kRandomisation = 0x200000;
   FakeKernel dumped(130);
-  dumped.image.write(dumped.btf_start, "none");
+  Memory memory(dumped.image.reader());
+  const Symbols symbols = decode_kallsyms(memory, dumped.image.info).value();
+  std::string link = "ld --build-id=0x0a1b2c3d -e 0 a.o -o vmlinux-1.2";
+  for (const char* name : {"_stext", "init_task", "devices", "rdma_nets_rwsem"}) {
+    link +=
+        fmt::format(" --defsym {}={:#x}", name, symbols.find(name, dumped.device).value() - kRandomisation);
+  }
+  compile("-g", fake_kernel_source());
+  shell(link);
+  dumped.image.write(dumped.image.info.symbol("kallsyms_num_syms").value(), "many");
   dumped.image.info.values["BUILD-ID"] = build.build_id;
+  EXPECT_THAT(snapshot_of(dumped.image).error().message,
+              AllOf(HasSubstr("vmlinux (build id 0a1b2c3d)"), HasSubstr("--kallsyms FILE")));
   const auto kernel = Kernel::open(dumped.image.reader(), dumped.image.info, {.debug_data = {folder}});
   ASSERT_TRUE(kernel) << kernel.error().message;
   const DeviceAccount device = account(snapshot_of_kernel(**kernel, {}).value()).devices.at(0);
