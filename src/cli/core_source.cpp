@@ -26,9 +26,8 @@ class DumpFaultGuard {
  private:
   static void report(int /*number*/) {
     constexpr std::string_view kMessage =
-        "verbena: the reader crashed on this dump, whose headers are most likely damaged. Copy it again, or "
-        "read "
-        "the agent's last snapshot with --from\n";
+        "verbena: the reader crashed on this dump, whose headers or debug data are most likely damaged. Copy "
+        "them again, or read the agent's last snapshot with --from\n";
     std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
     _exit(kExitUsage);
   }

@@ -19,7 +19,7 @@
 namespace verbena::vmcore {
 namespace {
 
-constexpr std::uint64_t kLargestUnpackedFileBytes = 1 * kGiB;
+constexpr std::uint64_t kLargestUnpackedFileBytes = 256 * kMiB;
 constexpr std::uint64_t kLargestDwarfBytes = 4 * kGiB;
 
 // libdwfl's standard callbacks would look for other files, and ask a debuginfod server.
@@ -145,9 +145,10 @@ Result<DebugFile> DebugFile::open(const std::string& path) {
     file.module_ = dwfl_report_elf(file.session_.get(), "", path.c_str(), fd.get(), 0, false);
   }
   if (file.module_ == nullptr && !compressor.empty()) {
-    return invalid(fmt::format("elfutils {} gets no ELF file of at most {} out of it ({}); try `{} -d` first",
-                               dwfl_version(nullptr), format_bytes(kLargestUnpackedFileBytes),
-                               dwfl_errmsg(-1), compressor));
+    return invalid(fmt::format(
+        "it holds no ELF file of at most {0}, or elfutils {1} was built without {2} ({3}); try `{2} -d` "
+        "first",
+        format_bytes(kLargestUnpackedFileBytes), dwfl_version(nullptr), compressor, dwfl_errmsg(-1)));
   }
   if (file.module_ != nullptr) {
     fd.release();

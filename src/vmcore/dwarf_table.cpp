@@ -101,7 +101,8 @@ class DwarfTable : public TypeTable {
 
   Type describe(TypeId type) const override {
     if (type < first_id_) return base_ ? base_->describe(type) : Type{};
-    Entry& entry = entries_.at(type - first_id_);
+    if (type - first_id_ >= entries_.size()) return {};
+    Entry& entry = entries_[type - first_id_];
     if (!entry.type) entry.type = read_type(entry.die);
     return *entry.type;
   }

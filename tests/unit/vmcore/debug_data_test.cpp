@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <fstream>
+#include <random>
 
 #include "derive/resources/accounting.hpp"
 #include "os/files.hpp"
@@ -180,6 +182,24 @@ TEST_F(DebugData, UnusableFilesAreNamedWithTheCause) {
                                     {"a.c", "not an ELF file"}}) {
     EXPECT_THAT(refusal(name), AllOf(HasSubstr(name + std::string(": ")), HasSubstr(cause)));
   }
+}
+
+TEST_F(DebugData, DamagedDwarfGivesErrorsAndNoCrash) {
+  compile();
+  const std::string whole = read_file(folder + "/ib_core.ko", kMiB).value();
+  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat.
+  unsigned spoiled = 0;
+  for (int round = 0; round < 200; ++round) {
+    std::string bytes = whole;
+    for (int change = 0; change < 8; ++change) bytes[random() % bytes.size()] = static_cast<char>(random());
+    std::ofstream(folder + "/damaged") << bytes;
+    auto file = find("damaged");
+    if (!file) continue;
+    const Types types = Types::from_dwarf(std::move(*file));
+    const auto marks = types.member(types.find_struct("ib_device").value_or(0), "marks");
+    if (!marks || types.size(marks->type) != 48U) ++spoiled;
+  }
+  EXPECT_GT(spoiled, 0U) << "the damage never reached the types";
 }
 
 TEST_F(DebugData, WithoutItTheMessageSaysWhatToFetch) {
