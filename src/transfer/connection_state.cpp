@@ -59,6 +59,7 @@ void Connection::State::sleep(Deadline until) {
     if (engine.poll_fabric()) return push(mono_now());
     watched[1].fd = fabric->descriptors()[0];
     watched[2].fd = fabric->descriptors()[1];
+    until = std::min(until, fabric->next_timer());
   }
   static_cast<void>(Waiter{std::min(until, engine.next_timer()), options.canceller}.wait(watched));
   if (watched[0].revents != 0) next_stream_check = {};

@@ -68,7 +68,8 @@ class Negotiation {
     rail_ = rail;
     const std::string name = rail.device + " port " + std::to_string(rail.port);
     if (!rail.active) return fail(verbena::Error{Cause::failed, name + " is not active", ENETDOWN});
-    auto opened = QueuePair::open(SocketAddress::parse(rail.address).value_or(SocketAddress()));
+    auto opened =
+        QueuePair::open(SocketAddress::parse(rail.address).value_or(SocketAddress()), options_.link_timeout);
     if (!opened) return fail(opened.error().within(name));
     pair_ = std::move(*opened);
     return {};

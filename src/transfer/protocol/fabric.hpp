@@ -16,7 +16,7 @@ struct Region {
 };
 
 struct FabricEvent {
-  enum class Kind : std::uint8_t { none, sent, written, received, failed };
+  enum class Kind : std::uint8_t { none, sent, written, received, answered, failed };
   Kind kind = Kind::none;
   Bytes bytes;  // the frame that was received, or the text of a failure
 };
@@ -55,6 +55,8 @@ class Fabric {
   virtual void arm() = 0;
   virtual std::array<int, 2> descriptors() const = 0;
   virtual void woken() = 0;
+  // When to poll again, although no descriptor has become readable.
+  virtual Deadline next_timer() const { return kNever; }
 };
 
 }  // namespace verbena::transfer

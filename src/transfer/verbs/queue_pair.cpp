@@ -10,16 +10,20 @@ namespace {
 // The wr_id of a receive is its number, which never gets this far.
 constexpr std::uint64_t kSendId = UINT64_MAX;
 constexpr std::uint64_t kWriteId = UINT64_MAX - 1;
+constexpr std::uint64_t kQuestionId = UINT64_MAX - 2;
+// Besides the sends: the writes, and the one question of a LinkWatch.
+constexpr unsigned kOtherRequests = kMaxWrites + 1;
 // A header and a few words: sent from the work request itself, which saves the NIC a read.
 constexpr std::uint32_t kWantedInlineBytes = 96;
 
 }  // namespace
 
-Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const SocketAddress& address) {
+Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const SocketAddress& address, Duration link_timeout) {
   std::unique_ptr<QueuePair> made(new QueuePair);
   VERBENA_ASSIGN(made->cm_channel_, make_cm_channel());
   VERBENA_ASSIGN(made->id_, bind_cm_id(made->cm_channel(), address));
   ibv_context* context = made->id_->verbs;
+  if (context->device->transport_type == IBV_TRANSPORT_IWARP) made->watch_.emplace(link_timeout);
   ibv_device_attr device{};
   if (const int error = ibv_query_device(context, &device); error != 0) {
     return fail(errno_error(error, "ibv_query_device"));
@@ -39,7 +43,7 @@ Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const SocketAddress& address
 
 Attempt<> QueuePair::make_queues(const Geometry& geometry) {
   cq_.reset();
-  const auto entries = static_cast<int>(geometry.receive_slots + geometry.send_slots + kMaxWrites);
+  const auto entries = static_cast<int>(geometry.receive_slots + geometry.send_slots + kOtherRequests);
   VERBENA_ASSIGN(cq_, verbs::make_cq(pd_->context, entries, completions_.get()));
   VERBENA_ASSIGN(pool_, SlotPool::make(pd_.get(), geometry));
   return {};
@@ -49,7 +53,7 @@ Attempt<> QueuePair::create() {
   for (const std::uint32_t inline_bytes : {kWantedInlineBytes, 0U}) {
     ibv_qp_init_attr wanted{.send_cq = cq_.get(),
                             .recv_cq = cq_.get(),
-                            .cap = {.max_send_wr = geometry().send_slots + kMaxWrites,
+                            .cap = {.max_send_wr = geometry().send_slots + kOtherRequests,
                                     .max_recv_wr = geometry().receive_slots,
                                     .max_send_sge = 1,
                                     .max_recv_sge = 1,
@@ -88,7 +92,29 @@ int QueuePair::post(ibv_send_wr request, Bytes source, std::uint32_t key) {
   request.sg_list = &piece;
   request.num_sge = 1;
   ibv_send_wr* refused = nullptr;
+  if (watch_) watch_->on_posted();
   return ibv_post_send(id_->qp, &request, &refused);
+}
+
+// Neither end checks the key or the rights of an empty read (RFC 5040), but some devices refuse a key of 0.
+int QueuePair::ask_peer() {
+  ibv_send_wr request{.wr_id = kQuestionId, .opcode = IBV_WR_RDMA_READ};
+  request.wr.rdma.rkey = pool_->key();
+  const int error = post(request, {pool_->receive_slot(0), std::size_t{0}}, pool_->key());
+  if (watch_) watch_->on_asked(mono_now());
+  return error;
+}
+
+FabricEvent QueuePair::watch_link(MonoTime now) {
+  switch (watch_ ? watch_->check(now) : LinkWatch::Action::wait) {
+    case LinkWatch::Action::give_up: return failure("the peer's device does not answer");
+    case LinkWatch::Action::ask:
+      if (const int error = ask_peer(); error != 0)
+        return failure(errno_error(error, "ibv_post_send").message);
+      break;
+    case LinkWatch::Action::wait: break;
+  }
+  return {};
 }
 
 int QueuePair::post_send(std::size_t bytes) {
@@ -120,9 +146,11 @@ FabricEvent QueuePair::failure(std::string text) {
 FabricEvent QueuePair::poll() {
   if (!failure_.empty()) return {FabricEvent::Kind::failed, bytes_of(failure_)};
   if (unread_.empty()) {
+    const MonoTime now = watch_ ? mono_now() : MonoTime();
     const int count = ibv_poll_cq(cq_.get(), static_cast<int>(batch_.size()), batch_.data());
     if (count < 0) return failure("ibv_poll_cq failed");
-    if (count == 0) return {};
+    if (count == 0) return watch_link(now);
+    if (watch_) watch_->on_completion();
     unread_ = std::span(batch_).first(static_cast<std::size_t>(count));
   }
   const ibv_wc* done = &unread_.front();
@@ -135,6 +163,10 @@ FabricEvent QueuePair::poll() {
                                ibv_wc_status_str(done->status)));
   }
   unread_ = unread_.subspan(1);
+  if (done->wr_id == kQuestionId && watch_) {
+    watch_->on_answer();
+    return {FabricEvent::Kind::answered};
+  }
   if (done->wr_id == kSendId) return {FabricEvent::Kind::sent};
   if (done->wr_id == kWriteId) return {FabricEvent::Kind::written};
   return {FabricEvent::Kind::received, {pool_->receive_slot(done->wr_id), done->byte_len}};

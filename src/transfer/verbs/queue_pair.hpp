@@ -4,6 +4,7 @@
 
 #include "transfer/protocol/fabric.hpp"
 #include "transfer/verbs/cm.hpp"
+#include "transfer/verbs/link_watch.hpp"
 #include "transfer/verbs/slot_pool.hpp"
 
 namespace verbena::transfer {
@@ -13,7 +14,7 @@ namespace verbena::transfer {
 class QueuePair final : public Fabric {
  public:
   // Makes all that comes before the queue pair, on the device that has `address`.
-  static Attempt<std::unique_ptr<QueuePair>> open(const SocketAddress& address);
+  static Attempt<std::unique_ptr<QueuePair>> open(const SocketAddress& address, Duration link_timeout);
   ~QueuePair() override { fence(); }
 
   rdma_event_channel* cm_channel() const { return cm_channel_.get(); }
@@ -22,6 +23,9 @@ class QueuePair final : public Fabric {
   CmId replace_id(CmId id) { return std::exchange(id_, std::move(id)); }
   // Makes the queue pair on id(), and posts its receives.
   Attempt<> create();
+  bool is_iwarp() const { return watch_.has_value(); }
+  // Posts LinkWatch's empty read. For iWARP only.
+  int ask_peer();
 
   Geometry geometry() const override { return pool_->geometry(); }
   std::uint64_t max_region_bytes() const override { return max_region_bytes_; }
@@ -37,11 +41,13 @@ class QueuePair final : public Fabric {
   void arm() override;
   std::array<int, 2> descriptors() const override { return {completions_->fd, cm_channel_->fd}; }
   void woken() override;
+  Deadline next_timer() const override { return watch_ ? watch_->next_check() : kNever; }
 
  private:
   QueuePair() = default;
   Attempt<> make_queues(const Geometry& geometry);
   int post(ibv_send_wr request, Bytes source, std::uint32_t key);
+  FabricEvent watch_link(MonoTime now);
   FabricEvent failure(std::string text);
 
   CmChannel cm_channel_;
@@ -58,6 +64,7 @@ class QueuePair final : public Fabric {
   std::uint64_t receives_posted_ = 0;
   std::array<ibv_wc, 16> batch_{};
   std::span<const ibv_wc> unread_;
+  std::optional<LinkWatch> watch_;
   bool armed_ = false;
   std::string failure_;
 };

@@ -24,7 +24,7 @@ Attempt<> set_traffic_class(rdma_cm_id* id, std::optional<std::uint8_t> traffic_
   return {};
 }
 
-// Each try lasts 4.096 us times a power of two. iWARP has no such setting, so a refusal is passed over.
+// Each try lasts 4.096 us times a power of two. iWARP refuses this setting, and has a LinkWatch instead.
 void set_link_timeout(rdma_cm_id* id, std::chrono::nanoseconds timeout) {
   const auto units = static_cast<std::uint64_t>(timeout.count()) / 4096 / (kLinkRetries + 1);
   auto exponent =
@@ -32,9 +32,12 @@ void set_link_timeout(rdma_cm_id* id, std::chrono::nanoseconds timeout) {
   rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, 1);
 }
 
-rdma_conn_param connection_parameters(const Rendezvous& rendezvous) {
+rdma_conn_param connection_parameters(const QueuePair& pair, const Rendezvous& rendezvous) {
+  const std::uint8_t reads = pair.is_iwarp() ? 1 : 0;
   return {.private_data = rendezvous.own_token.data(),
           .private_data_len = sizeof rendezvous.own_token,
+          .responder_resources = reads,
+          .initiator_depth = reads,
           .retry_count = kLinkRetries,
           .rnr_retry_count = kLinkRetries};
 }
@@ -75,7 +78,7 @@ Attempt<> accept_queue_pair(QueuePair& pair, const Rendezvous& rendezvous) {
   pair.replace_id(std::move(id));  // which ends the listener, and with it the token's use
   set_link_timeout(pair.id(), rendezvous.link_timeout);
   VERBENA_TRY(pair.create());
-  rdma_conn_param parameters = connection_parameters(rendezvous);
+  rdma_conn_param parameters = connection_parameters(pair, rendezvous);
   if (rdma_accept(pair.id(), &parameters) != 0) return fail_errno("rdma_accept");
   VERBENA_TRY(expect_cm_event(pair.cm_channel(), RDMA_CM_EVENT_ESTABLISHED,
                               "accepting the client's queue pair", rendezvous.await));
@@ -93,11 +96,15 @@ Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendez
   VERBENA_TRY(resolve_address(pair, server, doing, rendezvous.await));
   VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kRouteTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
   VERBENA_TRY(pair.create());
-  rdma_conn_param parameters = connection_parameters(rendezvous);
+  rdma_conn_param parameters = connection_parameters(pair, rendezvous);
   VERBENA_ASSIGN(const CmEvent event,
                  expect(rdma_connect(pair.id(), &parameters), RDMA_CM_EVENT_ESTABLISHED));
-  if (presents(bytes_of(event.private_data), rendezvous.peer_token)) return {};
-  return fail(verbena::Error{Cause::denied, doing + ": another program answered", ECONNREFUSED});
+  if (!presents(bytes_of(event.private_data), rendezvous.peer_token))
+    return fail(verbena::Error{Cause::denied, doing + ": another program answered", ECONNREFUSED});
+  // On iWARP the end that accepted may send nothing until something has come from this one (RFC 5044).
+  if (const int error = pair.is_iwarp() ? pair.ask_peer() : 0; error != 0)
+    return fail(errno_error(error, doing));
+  return {};
 }
 
 unsigned describe_path(const QueuePair& pair, Rail& rail) {
