@@ -10,7 +10,8 @@ namespace {
 
 // Never from the device's name, which udev and operators choose freely.
 Reading<std::string> read_driver(DeviceFiles& files, const DeviceLocation& location, const Device& device) {
-  // The software drivers have a `parent` file, which names their netdev.
+  // A software device has no parent of its own, or borrows its netdev's.
+  if (device.description.is("Software iWARP stack")) return std::string("siw");
   if (files.exists(location.folder + "/parent"))
     return std::string(device.node_type.is("rnic") ? "siw" : "rxe");
   const std::string parent = location.pci_folder.empty() ? location.folder + "/device" : location.pci_folder;
@@ -108,6 +109,7 @@ void read_identity(DeviceFiles& files, const DeviceLocation& location, Device& d
   const std::string& folder = location.folder;
   device.node_guid = files.value(folder + "/node_guid", sysfs::parse_guid);
   device.node_type = files.value(folder + "/node_type", sysfs::parse_node_type);
+  device.description = files.value(folder + "/node_desc", sysfs::parse_text);
   device.driver = read_driver(files, location, device);
   if (device.driver) {
     // Only modules from outside the kernel's tree have a version of their own.
@@ -116,7 +118,6 @@ void read_identity(DeviceFiles& files, const DeviceLocation& location, Device& d
   }
   device.firmware = files.value(folder + "/fw_ver", sysfs::parse_text);
   device.system_image_guid = files.value(folder + "/sys_image_guid", sysfs::parse_guid);
-  device.description = files.value(folder + "/node_desc", sysfs::parse_text);
   device.model = files.value(folder + "/hca_type", sysfs::parse_text);
   device.board_id = files.value(folder + "/board_id", sysfs::parse_text);
   device.hardware_revision = files.value(folder + "/hw_rev", sysfs::parse_text);

@@ -31,7 +31,7 @@ class NetdevReader {
     for (const std::string& name : function_netdevs(port)) {
       if (!is_ipoib_child(name)) return name;
     }
-    return {};
+    return netdev_with_gid_as_mac(port);
   }
 
   Netdev netdev(const std::string& name) {
@@ -141,6 +141,26 @@ class NetdevReader {
              files_.text(net_folder(name) + "/phys_port_name").value_or("").find("pf") != std::string::npos;
     });
     return names;
+  }
+
+  // An iWARP port's one GID is its netdev's MAC and zeros, which is how rdma_cm matches the two.
+  std::string netdev_with_gid_as_mac(const Port& port) {
+    if (!port.link_layer.is(LinkLayer::ethernet) || !port.gids || port.gids->size() != 1) return {};
+    const auto digits = [](std::string text) {
+      std::erase(text, ':');
+      return text;
+    };
+    const std::string gid = digits(port.gids->front().gid);
+    const std::string zeros(20, '0');
+    if (!gid.ends_with(zeros)) return {};
+    // VLANs and the members of a bond have the same MAC as the netdev that is meant.
+    for (const std::string& name : files_.names("/sys/class/net")) {
+      if (digits(files_.text(net_folder(name) + "/address").value_or("")) + zeros == gid && !is_vlan(name) &&
+          !files_.exists(net_folder(name) + "/bonding_slave")) {
+        return name;
+      }
+    }
+    return {};
   }
 
   std::vector<std::string> linked(const std::string& name, std::string_view prefix) {
