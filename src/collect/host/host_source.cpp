@@ -39,13 +39,36 @@ Reading<std::string> read_distribution(const Root& root) {
   return text ? keyed_value(*text, "PRETTY_NAME", '=') : text;
 }
 
-// Only the first page: the kernel visits every CPU that it lists. Arm kernels name no model.
+// Arm kernels give only the numbers of the core's maker and design. These are the ones in servers.
+Reading<std::string> arm_cpu_model(std::string_view cpuinfo) {
+  constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"0x41 part 0xd0c", "Arm Neoverse N1"},
+      {"0x41 part 0xd40", "Arm Neoverse V1"},
+      {"0x41 part 0xd49", "Arm Neoverse N2"},
+      {"0x41 part 0xd4f", "Arm Neoverse V2"},
+      {"0x46 part 0x001", "Fujitsu A64FX"},
+      {"0x48 part 0xd01", "HiSilicon Kunpeng 920"},
+      {"0xc0 part 0xac3", "AmpereOne"},
+  });
+  const auto maker = keyed_value(cpuinfo, "CPU implementer", ':');
+  const auto part = keyed_value(cpuinfo, "CPU part", ':');
+  if (!maker || !part) return Error{Cause::unsupported, "no model name"};
+  const std::string numbers = *maker + " part " + *part;
+  for (const auto& [known, name] : kNames) {
+    if (known == numbers) return std::string(name);
+  }
+  return "implementer " + numbers;
+}
+
+// Only the first page: the kernel visits every CPU that it lists.
 Reading<std::string> read_cpu_model(const Root& root) {
   VERBENA_ASSIGN(const Fd file, root.open("/proc/cpuinfo"));
   std::array<char, 1024> buffer{};
   const ssize_t count = read(file.get(), buffer.data(), buffer.size());
   if (count < 0) return fail_errno("/proc/cpuinfo");
-  return keyed_value({buffer.data(), static_cast<std::size_t>(count)}, "model name", ':');
+  const std::string_view text(buffer.data(), static_cast<std::size_t>(count));
+  const auto name = keyed_value(text, "model name", ':');
+  return name ? name : arm_cpu_model(text);
 }
 
 Reading<unsigned> read_cpu_count(const Root& root) {
