@@ -62,6 +62,16 @@ Accounts account_node(const Snapshot& snapshot, const OwnerFilter& filter) {
   return accounts;
 }
 
+// A kind that the kernel never lists is no gap in the totals, but it is one in its own list.
+void note_unlisted_kind(Accounts& accounts, ResourceKind kind) {
+  if (accounts.incomplete) return;
+  for (const DeviceAccount& device : accounts.devices) {
+    if (!device.listed || !device.listed->partial[kind]) continue;
+    accounts.incomplete = true;
+    accounts.problems.push_back({device.name, fmt::format("this kernel lists no {}", to_string(kind))});
+  }
+}
+
 void print_accounts(const Arguments& arguments, const AccountsView& view) {
   const bool watch = arguments.has("--watch");
   if (arguments.has("--json")) {
@@ -118,11 +128,12 @@ Result<int> run_res(const Arguments& arguments) {
     return follow_growth(arguments, filter, window, 2, 1);
   }
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, kResParts));
-  const Accounts accounts = account_node(snapshot, filter);
+  Accounts accounts = account_node(snapshot, filter);
   if (!kind) {
     print_accounts(arguments, {accounts, snapshot.time, nullptr, !filter.empty()});
     return kExitOk;
   }
+  note_unlisted_kind(accounts, *kind);
   const auto listings =
       snapshot.resources ? list_objects(*snapshot.resources, *kind, filter) : std::vector<DeviceListing>();
   print_result(arguments.has("--json") ? listing_json(listings, *kind, accounts)

@@ -28,6 +28,12 @@ Result<> HoldingsReader::read(ResourceKind kind, MonoTime deadline) {
   if (!device_.counts[kind] || device_.counts[kind].is(0U)) return {};
   const auto dumped = dump(kind, deadline);
   if (dumped) return {};
+  // Many kernels count contexts but have no command that lists them.
+  if (kind == ResourceKind::ctx && dumped.error().errno_value == EINVAL && channel_ &&
+      nldev_has_device(*channel_, device_.index, deadline)) {
+    builder_.mark_incomplete(kind, {Cause::unsupported, "this kernel does not list them", EOPNOTSUPP});
+    return {};
+  }
   channel_.reset();  // A socket takes no new dump while one is unfinished.
   const Error error = explain_dump_failure(kind, dumped.error());
   builder_.mark_incomplete(kind, error);

@@ -121,6 +121,13 @@ Result<std::vector<NldevSummary>> read_nldev_summary(NetlinkChannel& channel, Mo
   return devices;
 }
 
+bool nldev_has_device(NetlinkChannel& channel, std::uint32_t device_index, MonoTime deadline) {
+  NetlinkRequest request = nldev_dump_request(RDMA_NLDEV_CMD_RES_GET);
+  request.dump = false;
+  request.add(RDMA_NLDEV_ATTR_DEV_INDEX, raw_bytes_of(device_index));
+  return channel.exchange(request, deadline, [](std::string_view) -> Result<> { return {}; }).has_value();
+}
+
 Result<> dump_nldev_objects(NetlinkChannel& channel, std::uint32_t device_index, ResourceKind kind,
                             MonoTime deadline, const std::function<void(NldevObject)>& take) {
   NetlinkRequest request = nldev_dump_request(kNldevKinds[kind].command);

@@ -22,6 +22,9 @@ struct NldevSummary {
 // Every device with its counts. It calls no driver.
 Result<std::vector<NldevSummary>> read_nldev_summary(NetlinkChannel& channel, MonoTime deadline);
 
+// Whether the kernel still has a device of that index.
+bool nldev_has_device(NetlinkChannel& channel, std::uint32_t device_index, MonoTime deadline);
+
 struct NldevObject {
   ResourceObject object;                   // without its owner
   std::uint32_t thread = 0;                // its creator; 0 when the kernel gives none

@@ -1,6 +1,7 @@
 #include "derive/resources/accounting.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <numeric>
 #include <tuple>
 
@@ -34,16 +35,27 @@ void count_object(Tally& tally, ResourceKind kind, const ResourceObject& object)
   }
 }
 
-Tally empty_tally(const Holdings& holdings) {
+// A kind that the kernel never lists is unknown, but no reading has failed.
+bool is_never_listed(const DeviceResources& device, ResourceKind kind) {
+  if (!device.holdings) return false;
+  const std::optional<Error>& gap = device.holdings->incomplete[kind];
+  return gap ? gap->errno_value == EOPNOTSUPP && kind == ResourceKind::ctx
+             : !device.counts[kind] && device.counts[kind].error().cause == Cause::unsupported;
+}
+
+Tally empty_tally(const DeviceResources& device) {
   Tally tally;
-  for (const ResourceKind kind : kResourceKinds) tally.partial[kind] = holdings.incomplete[kind].has_value();
+  for (const ResourceKind kind : kResourceKinds) {
+    tally.partial[kind] = device.holdings->incomplete[kind] || is_never_listed(device, kind);
+  }
   return tally;
 }
 
-std::vector<OwnerTotal> owner_totals(const Holdings& holdings, const OwnerFilter& filter) {
+std::vector<OwnerTotal> owner_totals(const DeviceResources& device, const OwnerFilter& filter) {
+  const Holdings& holdings = *device.holdings;
   std::vector<OwnerTotal> totals;
   totals.reserve(holdings.owners.size());
-  for (const Owner& owner : holdings.owners) totals.push_back({owner, owner.job(), empty_tally(holdings)});
+  for (const Owner& owner : holdings.owners) totals.push_back({owner, owner.job(), empty_tally(device)});
   for (const ResourceKind kind : kResourceKinds) {
     for (const ResourceObject& object : holdings.objects[kind]) {
       count_object(totals.at(object.owner).tally, kind, object);
@@ -92,8 +104,12 @@ DeviceAccount account_device(const DeviceResources& device, const OwnerFilter& f
   result.counts = device.counts;
   result.notes = device.notes;
   if (!device.holdings) return result;
-  result.owners = owner_totals(*device.holdings, filter);
-  result.listed = empty_tally(*device.holdings);
+  for (const ResourceKind kind : kResourceKinds) {
+    if (is_never_listed(device, kind))
+      result.notes.push_back("this kernel does not say who holds each " + std::string(to_string(kind)));
+  }
+  result.owners = owner_totals(device, filter);
+  result.listed = empty_tally(device);
   for (const OwnerTotal& total : result.owners) result.listed->add(total.tally);
   group_holders(result);
   return result;
@@ -125,7 +141,8 @@ void note_problem(Accounts& accounts, const std::string& subject, const Error& e
 
 void note_gaps(Accounts& accounts, const DeviceResources& device) {
   for (const ResourceKind kind : kResourceKinds) {
-    const bool unlisted = device.holdings && device.holdings->incomplete[kind];
+    const bool unlisted =
+        device.holdings && device.holdings->incomplete[kind] && !is_never_listed(device, kind);
     if (device.counts[kind].failed()) note_problem(accounts, device.name, device.counts[kind].error());
     if (unlisted) note_problem(accounts, device.name, *device.holdings->incomplete[kind]);
     accounts.incomplete = accounts.incomplete || unlisted || device.counts[kind].failed();
@@ -167,7 +184,13 @@ std::uint64_t Tally::objects() const {
   return std::accumulate(counts.values.begin(), counts.values.end(), std::uint64_t{0});
 }
 
-bool Tally::is_partial() const { return std::ranges::any_of(partial.values, std::identity()); }
+// Older kernels list neither contexts nor SRQs, and their other sums are as good as any.
+bool Tally::is_partial() const {
+  return std::ranges::any_of(kResourceKinds, [this](ResourceKind kind) {
+    const bool may_be_unlisted = kind == ResourceKind::ctx || kind == ResourceKind::srq;
+    return partial[kind] && (counts[kind] > 0 || !may_be_unlisted);
+  });
+}
 
 void Tally::add(const Tally& other) {
   for (const ResourceKind kind : kResourceKinds) {

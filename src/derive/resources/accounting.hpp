@@ -20,7 +20,7 @@ struct Tally {
   std::map<std::string, std::uint64_t> qp_states;  // "rts": 6
 
   std::uint64_t objects() const;  // of all kinds
-  bool is_partial() const;        // for any kind
+  bool is_partial() const;        // for any kind, but for contexts and SRQs when none of them is listed
   void add(const Tally& other);
 };
 

@@ -50,7 +50,12 @@ void write_identity(JsonWriter& json, const Owner& owner, const std::optional<st
 }
 
 void write_tally(JsonWriter& json, const Tally& tally) {
-  write_per_kind(json, "counts", tally.counts);
+  // Only a total that is marked incomplete gives lower bounds.
+  PerKind<std::optional<std::uint64_t>> counts;
+  for (const ResourceKind kind : kResourceKinds) {
+    if (!tally.partial[kind] || tally.is_partial()) counts[kind] = tally.counts[kind];
+  }
+  write_per_kind(json, "counts", counts);
   json.field("mr_bytes", tally.mr_bytes).begin_object("qp_states");
   for (const auto& [state, count] : tally.qp_states) json.field(state, count);
   json.end().field("incomplete", tally.is_partial());
