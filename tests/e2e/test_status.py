@@ -95,6 +95,12 @@ def test_a_bare_device_with_an_odd_name(verbena, make_root):
     assert set(port["raw_counters"]) == {f"hw_counters/{name}" for name in counters if name != "lifespan"}
 
 
+@pytest.mark.parametrize("part, model", [("0xd4f", "Arm Neoverse V2"), ("0xfff", "implementer 0x41 part 0xfff")])
+def test_an_arm_cpu_is_named_from_its_numbers(status, part, model):
+    cpuinfo = f"processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU variant\t: 0x0\nCPU part\t: {part}"
+    assert status({"proc/cpuinfo": cpuinfo})["host"]["cpu_model"] == model
+
+
 def test_gid_holes_are_skipped(status):
     zero = ":".join(["0000"] * 8)
     changes = {port_path("mlx5_0", "gids/1"): zero, port_path("mlx5_0", "gids/2"): "junk"}
