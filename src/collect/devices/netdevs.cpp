@@ -143,16 +143,17 @@ class NetdevReader {
     return names;
   }
 
-  // An iWARP port's one GID is its netdev's MAC and zeros, which is how rdma_cm matches the two.
+  // An iWARP port's one GID is its netdev's MAC and zeros, which is how rdma_cm matches the two. It is no
+  // address, so Port::gids lacks it.
   std::string netdev_with_gid_as_mac(const Port& port) {
-    if (!port.link_layer.is(LinkLayer::ethernet) || !port.gids || port.gids->size() != 1) return {};
+    if (!port.link_layer.is(LinkLayer::ethernet) || !port.gids || !port.gids->empty()) return {};
     const auto digits = [](std::string text) {
       std::erase(text, ':');
       return text;
     };
-    const std::string gid = digits(port.gids->front().gid);
+    const std::string gid = digits(files_.text(port_folder(location_, port.number) + "/gids/0").value_or(""));
     const std::string zeros(20, '0');
-    if (!gid.ends_with(zeros)) return {};
+    if (!gid.ends_with(zeros) || gid.find_first_not_of('0') == std::string::npos) return {};
     // VLANs and the members of a bond have the same MAC as the netdev that is meant.
     for (const std::string& name : files_.names("/sys/class/net")) {
       if (digits(files_.text(net_folder(name) + "/address").value_or("")) + zeros == gid && !is_vlan(name) &&

@@ -35,7 +35,7 @@ bool Engine::poll_fabric() {
         if (const Result<> handled = on_fabric_frame(event.bytes); !handled) abort(handled.error());
         common_.channel.repost_receive();
         break;
-      case FabricEvent::Kind::answered: break;  // The fabric's own question about the link.
+      case FabricEvent::Kind::internal: break;  // The fabric has dealt with it.
       case FabricEvent::Kind::failed: on_link_failure(text_of(event.bytes)); break;
     }
   }

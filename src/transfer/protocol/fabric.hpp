@@ -16,7 +16,7 @@ struct Region {
 };
 
 struct FabricEvent {
-  enum class Kind : std::uint8_t { none, sent, written, received, answered, failed };
+  enum class Kind : std::uint8_t { none, sent, written, received, internal, failed };
   Kind kind = Kind::none;
   Bytes bytes;  // the frame that was received, or the text of a failure
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/time.hpp"
 #include "transfer/protocol/records.hpp"
 
@@ -18,6 +20,9 @@ class LinkWatch {
   void on_completion() { moved_ = true; }
   void on_asked(MonoTime now);
   void on_answer() { asking_ = false; }
+  // The queue pair's connection has ended. A peer that ended it says why over TCP, which is given some time.
+  void on_disconnected(MonoTime now) { give_up_at_ = std::min(give_up_at_, now + timeout_ / 4); }
+  bool is_disconnected() const { return give_up_at_ != kNever; }
 
   // To be called when no completion was waiting at `now`.
   Action check(MonoTime now);
@@ -26,6 +31,7 @@ class LinkWatch {
  private:
   Duration timeout_;
   MonoTime quiet_since_;
+  Deadline give_up_at_ = kNever;
   bool moved_ = false;        // since the last check
   bool unconfirmed_ = false;  // something was posted after the last question
   bool asking_ = false;

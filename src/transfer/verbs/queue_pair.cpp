@@ -93,7 +93,13 @@ int QueuePair::post(ibv_send_wr request, Bytes source, std::uint32_t key) {
   request.num_sge = 1;
   ibv_send_wr* refused = nullptr;
   if (watch_) watch_->on_posted();
-  return ibv_post_send(id_->qp, &request, &refused);
+  return unless_disconnected(ibv_post_send(id_->qp, &request, &refused));
+}
+
+int QueuePair::unless_disconnected(int errno_value) {
+  if (!watch_ || errno_value == 0) return errno_value;
+  if (errno_value == ENOTCONN) watch_->on_disconnected(mono_now());
+  return watch_->is_disconnected() ? 0 : errno_value;
 }
 
 // Neither end checks the key or the rights of an empty read (RFC 5040), but some devices refuse a key of 0.
@@ -107,7 +113,9 @@ int QueuePair::ask_peer() {
 
 FabricEvent QueuePair::watch_link(MonoTime now) {
   switch (watch_ ? watch_->check(now) : LinkWatch::Action::wait) {
-    case LinkWatch::Action::give_up: return failure("the peer's device does not answer");
+    case LinkWatch::Action::give_up:
+      return failure(watch_ && watch_->is_disconnected() ? "the queue pair was disconnected"
+                                                         : "the peer's device does not answer");
     case LinkWatch::Action::ask:
       if (const int error = ask_peer(); error != 0)
         return failure(errno_error(error, "ibv_post_send").message);
@@ -135,7 +143,7 @@ int QueuePair::repost_receive() {
                 geometry().slot_bytes, pool_->key()};
   ibv_recv_wr request{.wr_id = receives_posted_++, .sg_list = &piece, .num_sge = 1};
   ibv_recv_wr* refused = nullptr;
-  return ibv_post_recv(id_->qp, &request, &refused);
+  return unless_disconnected(ibv_post_recv(id_->qp, &request, &refused));
 }
 
 FabricEvent QueuePair::failure(std::string text) {
@@ -159,13 +167,18 @@ FabricEvent QueuePair::poll() {
     for (const ibv_wc& later : unread_) {
       if (done->status == IBV_WC_WR_FLUSH_ERR && later.status != IBV_WC_SUCCESS) done = &later;
     }
+    if (watch_ && done->status == IBV_WC_WR_FLUSH_ERR) {
+      watch_->on_disconnected(mono_now());
+      unread_ = {};
+      return {FabricEvent::Kind::internal};
+    }
     return failure(fmt::format("a work request ended with status {} ({})", static_cast<int>(done->status),
                                ibv_wc_status_str(done->status)));
   }
   unread_ = unread_.subspan(1);
   if (done->wr_id == kQuestionId && watch_) {
     watch_->on_answer();
-    return {FabricEvent::Kind::answered};
+    return {FabricEvent::Kind::internal};
   }
   if (done->wr_id == kSendId) return {FabricEvent::Kind::sent};
   if (done->wr_id == kWriteId) return {FabricEvent::Kind::written};

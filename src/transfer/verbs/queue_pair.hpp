@@ -47,6 +47,8 @@ class QueuePair final : public Fabric {
   QueuePair() = default;
   Attempt<> make_queues(const Geometry& geometry);
   int post(ibv_send_wr request, Bytes source, std::uint32_t key);
+  // On iWARP a disconnection is left to the LinkWatch to report, so this gives 0 for it.
+  int unless_disconnected(int errno_value);
   FabricEvent watch_link(MonoTime now);
   FabricEvent failure(std::string text);
 

@@ -31,5 +31,13 @@ TEST(LinkWatch, GivesUpOnlyWhenNothingCompletesForTheWholeTimeout) {
   EXPECT_EQ(watch.check(at_second(28)), LinkWatch::Action::give_up);
 }
 
+TEST(LinkWatch, LeavesThePeerTimeToSayWhyItDisconnected) {
+  LinkWatch watch(std::chrono::seconds(8));
+  watch.on_disconnected(at_second(0));
+  watch.on_disconnected(at_second(1));
+  EXPECT_EQ(watch.check(at_second(1)), LinkWatch::Action::wait);
+  EXPECT_EQ(watch.check(at_second(2)), LinkWatch::Action::give_up);
+}
+
 }  // namespace
 }  // namespace verbena::transfer
