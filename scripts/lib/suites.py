@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,8 +38,9 @@ def unit_areas(suite: str) -> list[str]:
     return sorted({source.parent.name for source in Path("tests/unit").glob(pattern)})
 
 
-def lab_job(kernel: str) -> Job:
-    return Job(f"lab {kernel}", ["lab/test", "--kernel", kernel, "--share", str(REPORTS), "--junitxml={report}"])
+def lab_job(name: str, options: str, files: Sequence[str] = ()) -> Job:
+    tests = [f"tests/lab/{file}.py" for file in files]
+    return Job(f"lab {name}", ["lab/test", *options.split(), "--share", str(REPORTS), "--junitxml={report}", *tests])
 
 
 def pytest(file: Path) -> list[str]:
@@ -51,17 +52,31 @@ def e2e_job(file: Path, kernel: str) -> Job:
     return Job(f"e2e {name}", ["env", f"VERBENA_KERNELS={kernel}", *pytest(file)])
 
 
+def guest_job(name: str, guest: str, settings: str) -> Job:
+    """A file of tests/e2e, with the variables that choose its guests."""
+    return Job(f"e2e {name} {guest}", ["env", *settings.split(), *pytest(Path(f"tests/e2e/test_{name}.py"))])
+
+
 def jobs_of(suite: str) -> Iterator[Job]:
     # Files that boot guests take longest, so they start first.
     files = sorted(Path("tests/e2e").rglob("test_*.py"), key=lambda file: ("LAB_RUN" not in file.read_text(), file))
     if suite == "lab":
-        yield lab_job("6.12")
+        yield lab_job("6.12", "--kernel 6.12")
     elif suite == "e2e":
         yield from (e2e_job(file, "6.12") for file in files)
     elif suite.startswith("linux-"):
         kernel = suite.removeprefix("linux-")
-        yield lab_job(kernel)
+        yield lab_job(kernel, f"--kernel {kernel}")
         yield from (e2e_job(file, kernel) for file in files if "KERNELS" in file.read_text())
+    elif suite == "siw":
+        yield lab_job("siw", "--transport siw", ["test_transfer", "siw/iwarp"])
+        yield guest_job("transfer_link_cut", "siw", "VERBENA_KERNELS=6.1 VERBENA_TRANSPORT=siw")
+    elif suite == "arm64":
+        # Larger pages show what takes 4 KiB for granted.
+        tests = ["test_check", "test_inventory", "test_res", "test_transfer"]
+        yield lab_job("arm64", "--arch aarch64 --kernel 6.12-16k", tests)
+        for name in ("crash_dumps", "transfer_link_cut"):
+            yield guest_job(name, "arm64", "VERBENA_KERNELS=6.12 VERBENA_ARCH=aarch64")
     elif suite in ("unit", *SANITIZERS):
         build = "build" if suite == "unit" else f"build-{suite}"
         for area in unit_areas(suite):

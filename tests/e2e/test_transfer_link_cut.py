@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 
 import pytest
 
@@ -10,6 +11,8 @@ from support.processes import run
 from support.transfer import make_file, make_key
 
 SIZE = 16 << 20
+GUEST = ["--arch", os.environ.get("VERBENA_ARCH") or platform.machine()]
+GUEST += ["--transport", os.environ.get("VERBENA_TRANSPORT") or "rxe"]
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -21,7 +24,7 @@ def test_a_transfer_outlives_its_link(open_tmp, kernel):
     script = ["tests/support/cut-link", str(open_tmp)]
     guests = ["--kernel", kernel, "--share", open_tmp, "--read-only", "--peer", " ".join(script), "--wait-peer"]
     # The lab's own time limit comes first, since that keeps the guests' output.
-    print(run(LAB_RUN, "--timeout", 400, *guests, *script, cwd=REPO, timeout=900).stderr)
+    print(run(LAB_RUN, "--timeout", 800, *GUEST, *guests, *script, cwd=REPO, timeout=1500).stderr)
 
     def result(name):
         return (open_tmp / name).read_text()

@@ -1,7 +1,5 @@
 """Tests here change devices, links and cgroups, and so run only inside a lab guest."""
 
-import platform
-
 import pytest
 
 from support import in_guest
@@ -25,12 +23,6 @@ def pytest_collection_modifyitems(items):
         return mark.kwargs["order"] if mark else 0
 
     items.sort(key=place)
-
-
-@pytest.fixture(scope="session")
-def kernel():
-    """The running kernel's series: "6.1" or "6.12"."""
-    return ".".join(platform.release().split(".")[:2])
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The agent on a real kernel."""
 
 import contextlib
-import os
 import signal
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 from support.agent import Agent, Webhook
 from support.processes import run
+from support.resources import remove_cgroup
 from support.waiting import wait_until
 
 # Emulation on a busy host can starve a read for longer than the default timeout.
@@ -47,9 +47,8 @@ def slurm_job(number):
     try:
         yield job, ("sh", "-c", f'echo $$ > {job}/cgroup.procs && exec "$@"', "sh")
     finally:
-        (job / "cgroup.kill").write_text("1")
         for folder in (job, job.parent, job.parents[1]):
-            wait_until(lambda: os.rmdir(folder) or True, f"{folder} to empty")
+            remove_cgroup(folder)
 
 
 def test_traffic_shows_in_the_rates(agent, spawn):

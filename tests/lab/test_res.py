@@ -12,6 +12,7 @@ from support.resources import ADDRESS, CGROUPS, counts_of, in_cgroup, owners_of
 from support.waiting import wait_until
 
 JOB = "system.slice/slurmstepd.scope/job_977"
+PAGE = os.sysconf("SC_PAGE_SIZE")
 ODD_NAME = b"a) \x1b[2J\n\xff(b"
 
 
@@ -47,7 +48,7 @@ class TestBusyNode:
         try:
             with Spawner() as spawn, resources.rds_pair() as sockets:
                 hold = tool("hold")
-                limited = hold.unprivileged(memlock=1 << 20).command
+                limited = hold.unprivileged(memlock=4 << 20).command
                 processes = {
                     "train": start(*step, *limited(*"rxe0 --name train --mrs 30 --qps 3 --srqs 2".split())),
                     "threads": start(hold, *"renamed0 --threads 3 --mrs 2 --qps 1".split()),
@@ -64,24 +65,34 @@ class TestBusyNode:
     def report(self, node, verbena):
         return verbena.json("res")
 
-    def test_counts_and_owners_equal_the_kernels(self, report):
+    @pytest.fixture(scope="class")
+    def unlisted(self, node):
+        """The kinds whose owners this kernel does not tell, as verbena must give them: unknown."""
+        return dict.fromkeys(kind for kind in ("ctx", "srq") if not resources.kernel_lists(kind))
+
+    def test_counts_and_owners_equal_the_kernels(self, report, unlisted):
         assert counts_of(report) == resources.kernel_counts()
-        assert owners_of(report) == resources.kernel_owners()
+        assert owners_of(report) == resources.kernel_owners([kind for kind in resources.KINDS if kind not in unlisted])
         assert set(counts_of(report)) == {"rxe0", "renamed0"}
         assert (report["incomplete"], report["problems"]) == (False, [])
 
-    def test_threads_count_as_their_process(self, node, report):
+    def test_threads_count_as_their_process(self, node, report, unlisted):
         counts = owner(report, node["threads"])["counts"]
-        assert counts == {"pd": 3, "cq": 3, "qp": 3, "cm_id": 0, "mr": 6, "ctx": 1, "srq": 0}
+        assert counts == {"pd": 3, "cq": 3, "qp": 3, "cm_id": 0, "mr": 6, "ctx": 1, "srq": 0} | unlisted
+
+    def test_a_kind_that_the_kernel_does_not_list_is_said_to_be_so(self, report, unlisted, verbena):
+        assert [note.split()[-1] for note in report["devices"][0]["notes"]] == list(unlisted)
+        listing = verbena.json("res", "--list", "ctx")
+        assert listing["incomplete"] == bool(listing["problems"]) == (not listing["objects"]) == ("ctx" in unlisted)
 
     def test_job_bytes_and_limits(self, node, report):
         train = owner(report, node["train"])
         assert (train["command"], train["job"], train["uid"]) == ("train", "slurm:977", 65534)
-        assert (train["mr_bytes"], train["pinned_bytes"], train["qp_states"]) == (122880, 122880, {"reset": 3})
+        assert (train["mr_bytes"], train["pinned_bytes"], train["qp_states"]) == (122880, 30 * PAGE, {"reset": 3})
         limits = {(use["subject"], use["resource"]): (use["used"], use["limit"]) for use in report["limits"]}
         assert limits[f"/{JOB}", "hca_handle"] == (1, 4)
         assert limits[f"/{JOB}", "hca_object"] == (37, 50)
-        assert limits[f"train ({train['pid']})", "pinned_bytes"] == (122880, 1 << 20)
+        assert limits[f"train ({train['pid']})", "pinned_bytes"] == (30 * PAGE, 4 << 20)
         assert limits["rxe0", "mr"][0] == 30
 
     def test_odd_name_stays_text(self, node, report, verbena):
@@ -103,7 +114,7 @@ class TestBusyNode:
         hide = ["unshare", "--mount", "sh", "-c", 'mount -t proc -o hidepid=2 proc /proc && exec "$@"', "-"]
         seen = json.loads(run(*hide, *verbena.unprivileged().command("res", "--json")).stdout)
         odd = owner(seen, node["odd"])
-        assert (odd["command"], odd["pinned_bytes"], odd["counts"]["ctx"]) == (None, None, 1)
+        assert (odd["command"], odd["pinned_bytes"], odd["counts"]["pd"]) == (None, None, 1)
         assert any("hides" in problem["message"] for problem in seen["problems"])
 
     def test_qps_are_listed_with_their_peers(self, node, verbena):
@@ -112,7 +123,8 @@ class TestBusyNode:
         assert sorted((qp["device"], qp["qp_number"], qp["remote_qp_number"] or 0, qp["state"]) for qp in listed) == (
             sorted((qp["ifname"], qp["lqpn"], qp.get("rqpn", 0), qp["state"].lower()) for qp in expected)
         )
-        first, second = [qp for qp in listed if qp["module"] == "rdma_cm"]
+        # Linux 5.10 books RDS's queue pairs to RDS itself.
+        first, second = [qp for qp in listed if qp["module"] in ("rdma_cm", "rds_rdma")]
         assert first["peer_address"] == second["local_address"] and ADDRESS in first["peer_address"]
 
     def test_rds(self, node, report, verbena):

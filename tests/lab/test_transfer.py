@@ -1,16 +1,21 @@
-"""Transfers on Soft-RoCE, as an ordinary user under real limits."""
+"""Transfers on Soft-RoCE or software iWARP, as an ordinary user under real limits."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 
+from support import VERBENA
 from support.processes import run
+from support.resources import remove_cgroup
 from support.transfer import Serve, make_file
 from support.waiting import wait_until
 
 ADDRESS = "198.51.100.1"
+TRANSPORT = os.environ.get("VERBENA_LAB_TRANSPORT", "rxe")
+FIRST, SECOND = f"{TRANSPORT}0", f"{TRANSPORT}1"
 KIB, MIB = 1 << 10, 1 << 20
 SIZE = 2 * MIB + 200 * KIB
 CGROUPS = Path("/sys/fs/cgroup")
@@ -39,19 +44,18 @@ def under():
             return ["prlimit", f"--{limit or 'memlock=unlimited'}"]
         groups.append(CGROUPS / f"transfer{len(groups)}")
         groups[-1].mkdir()
-        (groups[-1] / "rdma.max").write_text(f"rxe0 {limit}")
+        (groups[-1] / "rdma.max").write_text(f"{FIRST} {limit}")
         return ["sh", "-c", f'echo $$ >{groups[-1]}/cgroup.procs && exec "$@"', "sh"]
 
     yield words
     for group in groups:
-        (group / "cgroup.kill").write_text("1")
-        wait_until(lambda: group.rmdir() or True, f"{group} to empty")
+        remove_cgroup(group)
     if not had_rdma:
         control.write_text("-rdma")
 
 
 def counts(verbena):
-    return verbena.json("res", "--device", "rxe0")["devices"][0]["counts"]
+    return verbena.json("res", "--device", FIRST)["devices"][0]["counts"]
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +63,7 @@ def at_rest(verbena):
     return counts(verbena)
 
 
+@pytest.mark.skipif("portable" in VERBENA.parent.name, reason="the portable build has no unit tests")
 def test_the_suite_passes_over_verbs(tool):
     done = tool("transfer_test")("--gtest_filter=*/verbs", env={"VERBENA_RDMA_ADDRESS": ADDRESS}, timeout=300)
     assert int(re.search(r"PASSED +\] (\d+)", done.stdout)[1]) >= 15 and "SKIPPED" not in done.stdout
@@ -98,18 +103,19 @@ def test_transport_verbs_fails_with_the_limit_rather_than_use_tcp(spawn, verbena
 
 def test_probe_takes_the_rail_that_is_chosen(spawn, verbena, open_tmp):
     serve = Serve(spawn, verbena, open_tmp, host=ADDRESS)
+    gid_type = "roce_v2" if TRANSPORT == "rxe" else None
     for choice, device, address in [
-        ((), "rxe0", ADDRESS),
-        (("--device", "rxe1", "--port", "1", "--traffic-class", "104"), "rxe1", "203.0.113.1"),
-        (("--source", "203.0.113.1"), "rxe1", "203.0.113.1"),
+        ((), FIRST, ADDRESS),
+        (("--device", SECOND, "--port", "1", "--traffic-class", "104"), SECOND, "203.0.113.1"),
+        (("--source", "203.0.113.1"), SECOND, "203.0.113.1"),
     ]:
         report = verbena.json("probe", *serve.target, "--size", "128KiB", "--count", "4", *choice)
         assert (report["rdma_bytes"], report["downgrades"]) == (512 * KIB, [])
         assert report["latency_us"]["p50"] > 0
         for rail in (report["path"]["sender"], report["path"]["receiver"]):
-            assert (rail["device"], rail["address"], rail["gid_type"]) == (device, address, "roce_v2")
-    assert "there are rxe0, rxe1" in verbena("probe", *serve.target, "--device", "mlx5_0", status=1).stderr
-    assert "no port 2" in verbena("probe", *serve.target, "--device", "rxe0", "--port", "2", status=1).stderr
+            assert (rail["device"], rail["address"], rail["gid_type"]) == (device, address, gid_type)
+    assert f"there are {FIRST}, {SECOND}" in verbena("probe", *serve.target, "--device", "mlx5_0", status=1).stderr
+    assert "no port 2" in verbena("probe", *serve.target, "--device", FIRST, "--port", "2", status=1).stderr
 
 
 def test_a_full_disk_leaves_no_partial_file(spawn, verbena, open_tmp):

@@ -3,11 +3,14 @@
 import collections
 import contextlib
 import json
+import os
 import re
+import signal
 import socket
 from pathlib import Path
 
 from support.processes import run
+from support.waiting import wait_until
 
 KINDS = ("pd", "cq", "qp", "cm_id", "mr", "ctx", "srq")
 ADDRESS = "198.51.100.1"
@@ -24,6 +27,11 @@ def kernel_objects(kind):
     # Some versions nest a list for each reply, and print an empty object for a device that has none.
     entries = [entry for item in printed for entry in (item if isinstance(item, list) else [item])]
     return [entry for entry in entries if entry]
+
+
+def kernel_lists(kind):
+    """Whether it lists a kind of which something is held. Linux 5.10 lists neither contexts nor SRQs."""
+    return bool(run("rdma", "res", "show", kind, status=None).stdout.strip())
 
 
 def kernel_owners(kinds=KINDS):
@@ -61,6 +69,18 @@ def in_cgroup(path):
     """The words that start a command in a cgroup, which is made if need be."""
     (CGROUPS / path).mkdir(parents=True, exist_ok=True)
     return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', CGROUPS / path / "cgroup.procs"]
+
+
+def remove_cgroup(folder):
+    """Ends the processes in a cgroup that a test has made, and removes it."""
+
+    def removed():
+        for pid in (folder / "cgroup.procs").read_text().split():
+            os.kill(int(pid), signal.SIGKILL)
+        folder.rmdir()
+        return True
+
+    wait_until(removed, f"{folder} to empty")
 
 
 @contextlib.contextmanager
