@@ -11,3 +11,5 @@ foreach(module libibverbs librdmacm libmnl libxxhash libsodium tomlplusplus libm
                ncursesw libkdumpfile libbpf libdw libelf libutf8proc)
   pkg_check_modules(${module} REQUIRED QUIET IMPORTED_TARGET ${module})
 endforeach()
+# It is part of libkdumpfile, whose static description names it already.
+pkg_check_modules(libaddrxlat QUIET IMPORTED_TARGET libaddrxlat)

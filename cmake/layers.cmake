@@ -25,7 +25,8 @@ verbena_layer(model USES base)
 verbena_layer(os USES base LINKS PkgConfig::libibverbs PkgConfig::librdmacm PkgConfig::libmnl)
 verbena_layer(collect USES os model LINKS PkgConfig::libibverbs PkgConfig::libmnl)
 verbena_layer(vmcore USES os model
-              LINKS PkgConfig::libkdumpfile PkgConfig::libbpf PkgConfig::libdw PkgConfig::libelf)
+              LINKS PkgConfig::libkdumpfile PkgConfig::libbpf PkgConfig::libdw PkgConfig::libelf
+                    $<TARGET_NAME_IF_EXISTS:PkgConfig::libaddrxlat>)
 verbena_layer(derive USES model)
 verbena_layer(faults USES derive)
 verbena_layer(alarms USES faults)

@@ -12,6 +12,7 @@
 #include "os/fd.hpp"
 #include "vmcore/dump_format.hpp"
 #include "vmcore/flattened_dump.hpp"
+#include "vmcore/kept_pages.hpp"
 
 namespace verbena::vmcore {
 namespace {
@@ -20,6 +21,7 @@ struct OpenDump {
   Fd file;
   Fd unflattened;
   std::unique_ptr<kdump_ctx_t, void (*)(kdump_ctx_t*)> context{kdump_new(), kdump_free};
+  std::optional<KeptPages> kept_pages;
 
   std::string last_error() const {
     const char* message = kdump_get_err(context.get());
@@ -34,7 +36,9 @@ struct OpenDump {
   Result<std::string> read_block(Address block) const {
     std::string bytes(Memory::kBlockBytes, '\0');
     std::size_t count = bytes.size();
-    const kdump_status status = kdump_read(context.get(), KDUMP_KVADDR, block, bytes.data(), &count);
+    const kdump_status status = kept_pages && !kept_pages->contains(block)
+                                    ? KDUMP_ERR_NODATA
+                                    : kdump_read(context.get(), KDUMP_KVADDR, block, bytes.data(), &count);
     if (status == KDUMP_OK) return bytes;
     const bool absent = status == KDUMP_ERR_NODATA || status == KDUMP_ERR_ADDRXLAT;
     return fail(Cause::gone, fmt::format("the page at {:#x} {}", block,
@@ -86,6 +90,7 @@ Result<Dump> open_dump(const std::string& path) {
   VERBENA_TRY(dump->check(kdump_open_fd(context, plain)));
   VERBENA_TRY(dump->check(kdump_set_string_attr(context, KDUMP_ATTR_OSTYPE, "linux")));
   VERBENA_ASSIGN(const VmcoreInfo info, dump->read_info());
+  dump->kept_pages = KeptPages::of(context);
   return Dump{[dump](Address block) { return dump->read_block(block); }, info,
               dump_time(info, path, dump->file.get())};
 }

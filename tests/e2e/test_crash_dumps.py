@@ -16,7 +16,7 @@ import pytest
 
 from support import KERNELS, LAB_RUN, REPO
 from support.crash_scene import PATIENCE_S
-from support.debug_data import RELEASES, debian_debug_data
+from support.dump_tools import RELEASES, debian_debug_data, foreign_makedumpfile
 from support.processes import run
 from support.resources import counts_of, owners_of
 
@@ -31,6 +31,17 @@ def make_acceptable_to_makedumpfile(core):
         size, count = struct.unpack_from("=HH", head, 54)
         head.move(64, offset, size * count)
         struct.pack_into("=QQIHHHHHH", head, 32, 64, 0, 0, 64, size, count, 0, 0, 0)
+
+
+@contextlib.contextmanager
+def changed_vmcoreinfo(core, old, new):
+    with core.open("r+b") as file, mmap.mmap(file.fileno(), 16384) as head:
+        before = head[:]
+        head[:] = before.replace(old, new)
+        try:
+            yield
+        finally:
+            head[:] = before
 
 
 def in_lab(kernel, *words):
@@ -79,11 +90,14 @@ def verbena(verbena):
 def packed(crash):
     """Compressing is most of this file's work, so it is done twice and no more."""
     make_acceptable_to_makedumpfile(crash.core)
-    script = (
-        "makedumpfile -F -c -d 23 vmcore >flattened && makedumpfile -R compressed <flattened && "
-        "makedumpfile -l -d 31 vmcore filtered"
-    )
-    run("sh", "-c", script, cwd=crash.folder, timeout=PATIENCE_S)
+    script = "{0} -F -c -d 23 vmcore >flattened && {0} -R compressed <flattened && {0} -l -d 31 vmcore filtered"
+    if ARCH == platform.machine():
+        run("sh", "-c", script.format("makedumpfile"), cwd=crash.folder, timeout=PATIENCE_S)
+    else:
+        script = f"cd {crash.folder} && " + script.format(foreign_makedumpfile(ARCH, crash.folder))
+        # It refuses 52 bits with small pages. The lab's processor has 48, which is what the kernel then uses.
+        with changed_vmcoreinfo(crash.core, b"(VA_BITS)=52", b"(VA_BITS)=48"):
+            in_lab(crash.kernel, "--share", crash.folder, "sh", "-c", script)
     return SimpleNamespace(**{name: crash.folder / name for name in ("flattened", "compressed", "filtered")})
 
 
@@ -203,17 +217,10 @@ def test_without_ib_core_there_are_no_devices_and_none_is_loaded(crash):
 
 
 def test_the_agents_files_serve_a_dump_that_names_no_kallsyms(crash, verbena):
-    def rename_in_vmcoreinfo(old, new):
-        with crash.core.open("r+b") as file, mmap.mmap(file.fileno(), 16384) as head:
-            head[:] = head[:].replace(old, new)
-
-    rename_in_vmcoreinfo(b"SYMBOL(_stext", b"SYMBOL(_other")
-    try:
+    with changed_vmcoreinfo(crash.core, b"SYMBOL(_stext", b"SYMBOL(_other"):
         assert "--kallsyms FILE" in verbena("res", *crash.source, status=2).stderr
         saved = ["--kallsyms", crash.boot / "kallsyms", "--btf", crash.boot / "btf"]
         assert_as_live(verbena.json("res", *crash.source, *saved), crash.live)
-    finally:
-        rename_in_vmcoreinfo(b"SYMBOL(_other", b"SYMBOL(_stext")
 
 
 def test_symbols_that_name_no_variables_are_enough(crash, verbena, tmp_path):
