@@ -1,11 +1,11 @@
 #include "agent/agent.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
 
 #include "agent/background_log.hpp"
 #include "agent/monitor.hpp"
+#include "base/condition.hpp"
 
 namespace verbena {
 namespace {
@@ -79,7 +79,7 @@ class Agent::Loop {
   }
 
   std::mutex mutex_;
-  std::condition_variable ordered_;
+  Condition ordered_;
   bool reload_ = false;
   std::optional<MonoTime> stop_by_;
 };

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
 
+#include "base/condition.hpp"
 #include "base/worker.hpp"
 
 namespace verbena {
@@ -35,7 +35,7 @@ class BackgroundLog {
 
   const Log destination_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   std::deque<Line> waiting_;
   std::size_t waiting_bytes_ = 0;
   bool writing_ = false;

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <csignal>
 #include <deque>
 #include <map>
@@ -11,6 +10,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/condition.hpp"
 #include "base/units.hpp"
 
 namespace verbena {
@@ -269,8 +269,8 @@ class Lanes::Pool : public std::enable_shared_from_this<Pool> {
   }
 
   mutable std::mutex mutex_;
-  std::condition_variable work_;
-  std::condition_variable progress_;
+  Condition work_;
+  Condition progress_;
   std::map<std::string, Lane> lanes_;
   std::map<std::pair<std::string, std::string>, Record> records_;
   std::deque<Lane*> ready_;

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -91,7 +93,7 @@ Result<> write_file_atomically(const std::string& path, std::string_view bytes, 
   }
   std::array<char, PATH_MAX> resolved{};
   const std::string target = realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
-  const std::string temporary = fmt::format("{}/.verbena-{}-{}.tmp", folder_of(target), gettid(),
+  const std::string temporary = fmt::format("{}/.verbena-{}-{}.tmp", folder_of(target), syscall(SYS_gettid),
                                             mono_now().time_since_epoch().count());
   const Fd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file) return fail_errno(path);

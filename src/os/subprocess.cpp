@@ -48,7 +48,7 @@ struct ChildPlan {
     ready = ready && dup2(plan.streams[static_cast<std::size_t>(target)], target) >= 0;
   }
   if (ready) {
-    if (syscall(SYS_close_range, 3, ~0U, 0) != 0) {
+    if (syscall(__NR_close_range, 3, ~0U, 0) != 0) {
       for (int fd = 3; fd < plan.most_descriptors; ++fd) close(fd);
     }
     sigset_t none;

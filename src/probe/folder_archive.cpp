@@ -34,8 +34,8 @@ Result<std::unique_ptr<FolderArchive>> FolderArchive::start(const std::string& f
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addchdir_np(&actions, parent.c_str());
-  const std::array<const char*, 6> words{"tar", "-cf", "-", "--", member.c_str(), nullptr};
+  const std::array<const char*, 8> words{"tar", "-cf",          "-",    "-C", parent.c_str(),
+                                         "--",  member.c_str(), nullptr};
   const int error =
       posix_spawnp(&archive->tar_, "tar", &actions, nullptr, const_cast<char* const*>(words.data()), environ);
   posix_spawn_file_actions_destroy(&actions);

@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <condition_variable>
-#include <mutex>
 
+#include "base/condition.hpp"
 #include "base/text.hpp"
 #include "os/fd.hpp"
 #include "os/files.hpp"
@@ -48,10 +47,7 @@ std::string fresh_part_name() {
 void hold_part(int file) { flock(file, LOCK_EX | LOCK_NB); }
 
 void sweep_parts(const std::stop_token& stop, int folder, const std::string& path) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  for (std::condition_variable_any pause; !stop.stop_requested();
-       pause.wait_for(lock, stop, kPartRest, [] { return false; })) {
+  for (; !stop.stop_requested(); sleep_unless_stopped(stop, kPartRest)) {
     for (const std::string& name : list_folder(path).value_or(std::vector<std::string>())) {
       if (is_part_name(name) && is_abandoned(folder, name)) unlinkat(folder, name.c_str(), 0);
     }

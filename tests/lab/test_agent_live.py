@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,14 @@ def test_a_link_taken_down_alarms_at_the_next_sample(agent, webhook):
 
     wait_until(lambda: len(told()) >= 2, "both events")
     assert told() == [("rxe0", "firing"), ("rxe0", "resolved")]
+
+
+def test_the_agent_samples_on_after_the_clock_is_set_back(spawn, verbena):
+    watching = Agent(spawn, verbena, config=CONFIG)
+    watching.wait_for_samples(1)
+    time.clock_settime(time.CLOCK_REALTIME, time.time() - 3600)
+    try:
+        before = watching.metrics().value("verbena_agent_samples_total")
+        assert watching.wait_for_samples(3).value("verbena_agent_samples_total") >= before + 3
+    finally:
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + 3600)

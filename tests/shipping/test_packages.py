@@ -163,6 +163,7 @@ def test_on_a_real_kernel_it_moves_data_with_the_guests_rdma_core_and_does_witho
     program = dist().unpack(tmp_path)
     (program.parent / "tests").symlink_to(REPO / "build/tests")
     tests = ["tests/lab/test_transfer.py", "tests/lab/test_without_rdma_core.py"]
+    tests += ["tests/lab/test_agent_live.py::test_the_agent_samples_on_after_the_clock_is_set_back"]
     run(REPO / "lab/test", "--kernel", "6.12", *tests, env={"VERBENA_BIN": program}, timeout=LONG_S)
 
 

@@ -1,9 +1,9 @@
-#include <condition_variable>
 #include <mutex>
 
 #include "agent/barad/barad_lines.hpp"
 #include "agent/barad/line_file.hpp"
 #include "agent/sink.hpp"
+#include "base/condition.hpp"
 #include "base/worker.hpp"
 #include "config/config.hpp"
 
@@ -63,7 +63,7 @@ class LineQueue {
   }
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   LineMaker::Lines waiting_;
   bool closed_ = false;
 };

@@ -1,10 +1,10 @@
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <utility>
 
 #include "agent/crash_aid/boot_folder.hpp"
 #include "agent/sink.hpp"
+#include "base/condition.hpp"
 #include "base/worker.hpp"
 #include "config/config.hpp"
 
@@ -72,7 +72,7 @@ class CrashAidWriter {
   std::map<std::string, std::string> last_errors_;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   std::shared_ptr<const Snapshot> waiting_;
   bool closed_ = false;
 };

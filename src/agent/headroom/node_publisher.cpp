@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
 #include <optional>
 #include <random>
+
+#include "base/condition.hpp"
 
 namespace verbena {
 namespace {
@@ -103,7 +104,7 @@ class NodePublisher::Loop {
   }
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   std::optional<NodeOffer> offered_;
   bool stopping_ = false;
   KubernetesStatus status_;

@@ -1,11 +1,11 @@
 #include "agent/history/background_writer.hpp"
 
-#include <condition_variable>
 #include <deque>
 #include <iterator>
 #include <mutex>
 #include <utility>
 
+#include "base/condition.hpp"
 #include "render/metrics/writer.hpp"
 #include "store/history/writer.hpp"
 
@@ -52,7 +52,7 @@ struct BackgroundWriter::Shared {
   std::string last_failure;  // the thread's own
 
   std::mutex mutex;
-  std::condition_variable changed;
+  Condition changed;
   std::deque<Stretch> waiting;  // all but the last have a step
   Health health;
   bool has_news = false;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "base/condition.hpp"
 #include "store/alarm_file.hpp"
 
 namespace verbena {
@@ -54,8 +54,8 @@ class DeliveryQueue {
   const Log log_;
   std::string public_path_;
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::condition_variable attempted_;
+  Condition changed_;
+  Condition attempted_;
   AlarmState state_;
   std::string node_;
   std::size_t max_queued_ = 1;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 
 #include "agent/notify/delivery_queue.hpp"
+#include "base/condition.hpp"
 #include "http/client.hpp"
 
 namespace verbena {
@@ -62,7 +62,7 @@ class DeliveryWorker {
   std::atomic<std::uint64_t> refused_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable woken_;
+  Condition woken_;
   PostTarget target_;
   Orders orders_ = Orders::run;
   bool news_ = false;

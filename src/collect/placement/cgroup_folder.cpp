@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -39,7 +41,7 @@ bool add_subfolders(const Fd& folder, std::vector<std::string>& names) {
   if (lseek(folder.get(), 0, SEEK_SET) < 0) return false;
   alignas(dirent64) std::array<char, 16384> buffer;
   for (;;) {
-    const ssize_t size = getdents64(folder.get(), buffer.data(), buffer.size());
+    const ssize_t size = syscall(SYS_getdents64, folder.get(), buffer.data(), buffer.size());
     if (size <= 0) return size == 0 || cgroup_is_absent(errno);
     for (ssize_t offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);

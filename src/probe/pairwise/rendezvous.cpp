@@ -8,10 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <condition_variable>
 #include <map>
-#include <mutex>
 
+#include "base/condition.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "os/files.hpp"
@@ -123,12 +122,8 @@ Result<std::unique_ptr<RendezvousHost>> RendezvousHost::start(RendezvousOptions 
   VERBENA_TRY(host->announce(0));
   host->heartbeat_ = std::jthread([self = host.get()](const std::stop_token& stop) {
     const Duration interval = std::min<Duration>(self->options_.wait / 4, 5s);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any pause;
     // A beat that cannot be written is made up for by the next.
-    for (std::uint64_t beat = 1;
-         !pause.wait_for(lock, stop, interval, [&stop] { return stop.stop_requested(); }); ++beat) {
+    for (std::uint64_t beat = 1; sleep_unless_stopped(stop, interval); ++beat) {
       static_cast<void>(self->announce(beat));
     }
   });
