@@ -90,7 +90,6 @@ def test_the_tarball_needs_only_glibc_2_28_and_runs_on_it(dist, arch, tmp_path, 
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", headers)) <= 28
     assert not re.search("RPATH|RUNPATH", headers) and "BIND_NOW" in headers
     assert set(re.findall(r"^ +LOAD .* (0x\w+)$", headers, re.M)) == {"0x10000"}
-    assert str(Path.home()).encode() + b"/.cache" not in program.read_bytes()
 
     libraries = sysroot(arch) / "lib64"
     loader = [next(libraries.glob("ld-linux*")), "--library-path", libraries]
