@@ -5,7 +5,8 @@
 
 namespace verbena {
 
-// The file that --config names, or the defaults. No other option is applied. For one thread at a time.
+// The file that --config or else $VERBENA_CONFIG names, or the defaults. No other option is applied. For one
+// thread at a time.
 Result<Config> read_config(const Arguments& arguments);
 
 }  // namespace verbena

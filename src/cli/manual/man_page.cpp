@@ -46,6 +46,9 @@ A required check could not be decided.
 .TP
 .B NO_COLOR
 Turns colour off.
+.TP
+.B VERBENA_CONFIG
+The settings file, where \-\-config names none.
 .SH FILES
 .TP
 .I /etc/verbena/verbena.toml
