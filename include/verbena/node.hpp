@@ -31,6 +31,7 @@ struct Owner {
   std::optional<std::string> module;  // of a kernel owner
   std::map<std::string, std::uint64_t> counts;
   std::optional<std::uint64_t> mr_bytes;
+  std::optional<std::string> pod;  // NAMESPACE/NAME
 };
 
 struct Device {

@@ -62,7 +62,7 @@ std::vector<Option> filter_option_list() {
        .value = "GLOB",
        .help = "Never read these devices; may be repeated",
        .repeatable = true},
-      {"--config", "FILE", "Take settings from a TOML file"},
+      {"--config", "FILE", "Take settings from a TOML file (default $VERBENA_CONFIG)"},
   };
 }
 
@@ -105,6 +105,10 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 Result<Snapshot> replay_snapshot(const std::string& path, const DeviceFilter& filter) {
   VERBENA_ASSIGN(Snapshot snapshot, load_snapshot(path == "-" ? "/dev/stdin" : path));
   filter.narrow(snapshot.devices);
+  if (snapshot.unseen) {
+    std::erase_if(snapshot.unseen->devices,
+                  [&](const UnseenDevice& device) { return !filter.allows(device.name); });
+  }
   if (snapshot.resources && filter != DeviceFilter()) {
     auto resources = std::make_shared<ResourceSet>(*snapshot.resources);
     std::erase_if(resources->devices,

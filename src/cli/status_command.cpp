@@ -15,6 +15,7 @@ Result<int> run_status(const Arguments& arguments) {
   VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners | Parts::placement,
                                                   std::chrono::seconds(1)));
   const bool none_chosen = snapshot.devices.empty() && snapshot.discovery_problems.empty() &&
+                           !snapshot.has_unseen() &&
                            (arguments.has("--device") || arguments.has("--exclude"));
   if (none_chosen) {
     print_message("no device is left by --device and --exclude: " +

@@ -21,6 +21,7 @@ std::span<const BusFunction> bus_of(const Snapshot& snapshot) {
 // The agent reads the nodes more seldom than the devices, so one that it has not met is not missing.
 Reading<NodeAccess> node_access(const Caller& caller, const Device& device, bool for_caller) {
   if (!caller.device_nodes) return caller.device_nodes.error();
+  if (device.moved_to) return Error{Cause::unsupported, "it is in another network namespace"};
   if (!device.verbs_node) return device.verbs_node.error();
   if (!for_caller && !caller.device_nodes->nodes.contains(*device.verbs_node)) return {};
   return caller.device_nodes->access(*device.verbs_node);
@@ -99,7 +100,7 @@ void NodeState::add_devices() {
   if (options.for_caller) find_withheld();
   std::map<std::string_view, const DeviceView*> physical;
   for (const DeviceView& view : devices) {
-    if (view.device.pci && !view.device.is_virtual_function() && !view.withheld)
+    if (view.device.pci && !view.device.is_virtual_function() && !view.withheld && !view.device.moved_to)
       physical.emplace(view.device.pci->link.address, &view);
   }
   for (DeviceView& view : devices) {
@@ -173,7 +174,7 @@ void NodeState::join_links() {
 }
 
 void NodeState::note_job(PortView& view) const {
-  if (!view.device.in_kernel) return;
+  if (!view.device.in_kernel || view.device.moved_to) return;
   const std::string& name = view.device.name;
   bool selected = job.lists.empty();
   for (const DeviceList& list : job.lists) {
@@ -199,10 +200,11 @@ std::vector<std::string> off_fabric_ports(const NodeState& node) {
 }
 
 bool NodeState::library_uses(std::string_view variable, const PortView& view) const {
-  return !view.owner.withheld && std::ranges::all_of(job.lists, [&](const DeviceList& list) {
-    return library_of(list.variable) != library_of(variable) ||
-           list.selects(view.device.name, view.port.number);
-  });
+  return !view.owner.withheld && !view.device.moved_to &&
+         std::ranges::all_of(job.lists, [&](const DeviceList& list) {
+           return library_of(list.variable) != library_of(variable) ||
+                  list.selects(view.device.name, view.port.number);
+         });
 }
 
 }  // namespace verbena

@@ -37,7 +37,8 @@ struct DeviceView {
   bool withheld = false;
 
   bool may_open() const { return !access || *access == NodeAccess::usable; }
-  bool is_shown() const { return !withheld || expected != nullptr; }
+  // One that has moved to another network namespace is watched by whoever is there.
+  bool is_shown() const { return !device.moved_to && (!withheld || expected != nullptr); }
   // Jobs depend on it: on one of its ports, or for all that is known if none was read.
   bool is_needed() const;
   bool is_watched() const;

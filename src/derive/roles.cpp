@@ -157,6 +157,8 @@ class RoleFinder {
   // What a port's own evidence decides.
   bool settle_alone(PortView& view) const {
     if (!view.device.in_kernel) return settle(view, Role::fabric, "It is an NPU's own port.");
+    if (view.device.moved_to)
+      return settle(view, Role::unused, "It is in another network namespace, as in a pod.");
     if (manages_nvlink(view.owner))
       return settle(view, Role::internal, "Its card manages the NVLink switches.");
     if (is_smi(view.owner)) return settle(view, Role::internal, "It manages the planes of another port.");
@@ -324,7 +326,7 @@ class RoleFinder {
   void follow_inventory() {
     for (PortView& view : node_.ports) {
       view.may_be_rail = false;
-      if (view.expected != nullptr) {
+      if (view.expected != nullptr && !view.device.moved_to) {
         set(view, Role::fabric, "The inventory lists it.");
       } else if (view.role == Role::fabric && view.device.in_kernel) {
         set(view, view.was_up ? Role::management : Role::unused, "The inventory does not list it.");

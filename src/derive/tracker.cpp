@@ -171,6 +171,7 @@ void NodeTracker::find_absent(NodeState& node) {
   std::erase_if(seen_, [&](const SeenDevice& seen) {
     const auto found = std::ranges::find(snapshot.devices, seen.key, &Device::key);
     if (found != snapshot.devices.end() && !has_vanished(*found)) return false;
+    if (snapshot.is_unseen(seen.name, seen.key)) return false;
     bool gone = is_listing_whole(snapshot, seen.in_kernel);
     // A device that is renamed while it is read seems to vanish, so the next listing must miss it too.
     if (gone && seen.in_kernel && !node.past.is_one_reading && listing != snapshot.sources.end() &&

@@ -81,7 +81,8 @@ class Comparison {
     return matches;
   }
 
-  static Reading<std::string> absence(const Snapshot& snapshot) {
+  static Reading<std::string> absence(const Snapshot& snapshot, const Device& device) {
+    if (snapshot.is_unseen(device.name, device.key)) return std::string("in another network namespace");
     if (snapshot.discovery_problems.empty()) return std::string("absent");
     return Error{Cause::failed, snapshot.discovery_problems.front().message};
   }
@@ -92,14 +93,15 @@ class Comparison {
     for (std::size_t i = 0; i < matches.size(); ++i) {
       const Device& device = after_.devices[i];
       if (matches[i] == nullptr) {
-        diff_.changes.push_back({device.name, "device", absence(before_), present});
+        diff_.changes.push_back({device.name, "device", absence(before_, device), present});
       } else {
         compare_device(*matches[i], device, with_counters);
       }
     }
     const std::set<const Device*> kept(matches.begin(), matches.end());
     for (const Device& device : before_.devices) {
-      if (!kept.contains(&device)) diff_.changes.push_back({device.name, "device", present, absence(after_)});
+      if (!kept.contains(&device))
+        diff_.changes.push_back({device.name, "device", present, absence(after_, device)});
     }
   }
 

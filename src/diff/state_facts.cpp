@@ -64,6 +64,7 @@ std::vector<Attribute> state_facts(const Device& device) {
   std::vector<Attribute> facts{{"name", device.name},         {"driver", device.driver},
                                {"firmware", device.firmware}, {"node_guid", device.node_guid},
                                {"board_id", device.board_id}, {"serial", device.serial}};
+  facts.push_back({"network_namespace", device.moved_to ? device.moved_to->label() : "own"});
   if (device.pci) {
     facts.push_back({"pci_address", device.pci->link.address});
     facts.push_back({"pci_speed_gts", as_text(device.pci->link.speed_gts)});

@@ -24,6 +24,13 @@ bool is_dropped(const Outcome& outcome, const JudgeOptions& options) {
          (!options.keeps_doubts || (outcome.conclusive && outcome.counters.empty()));
 }
 
+// On a device of another network namespace, only what its jobs do is told.
+bool is_anothers_trouble(const Device& device, const Outcome& outcome) {
+  const bool is_trouble =
+      outcome.is_problem || outcome.status == CheckStatus::fail || outcome.status == CheckStatus::warn;
+  return device.moved_to && is_trouble && outcome.blame != Blame::job;
+}
+
 }  // namespace
 
 Outcome passed(std::string observed, std::string expected) {
@@ -70,13 +77,13 @@ Outcome inconclusive(Outcome outcome) {
 }
 
 void Findings::add(const PortView& view, Outcome outcome) {
-  if (is_dropped(outcome, options)) return;
+  if (is_dropped(outcome, options) || is_anothers_trouble(view.device, outcome)) return;
   keep({std::move(outcome), {}, {}, view.name, view.device.name, view.device.key, view.port.number},
        view.is_needed(), view.beside_job);
 }
 
 void Findings::add(const DeviceView& view, Outcome outcome) {
-  if (is_dropped(outcome, options)) return;
+  if (is_dropped(outcome, options) || is_anothers_trouble(view.device, outcome)) return;
   const bool beside_job = !view.ports.empty() && std::ranges::all_of(view.ports, &PortView::beside_job);
   keep({std::move(outcome), {}, {}, view.device.name, view.device.name, view.device.key}, view.is_needed(),
        beside_job);

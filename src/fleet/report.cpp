@@ -4,6 +4,14 @@
 
 namespace verbena::fleet {
 
+PodsByJob JobReport::pods() const {
+  PodsByJob found;
+  for (const std::string& name : full_names) {
+    if (auto pod = pod_name_in(name)) found.emplace(shown_job_name(name, {}), std::move(*pod));
+  }
+  return found;
+}
+
 bool JobReport::is_ranked() const {
   return std::ranges::any_of(rails, [](const JobRail& rail) {
     return std::ranges::any_of(rail.standings, [](const SignalRank& one) { return one.rank.has_value(); });

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "fleet/blame.hpp"
 #include "fleet/comparison.hpp"
 #include "fleet/ranking.hpp"
+#include "model/job.hpp"
 
 namespace verbena::fleet {
 
@@ -15,6 +17,9 @@ struct JobReport {
   std::size_t histories = 0;       // that were searched
   std::vector<std::string> nodes;  // on which it was found
   std::vector<JobRail> rails;
+  std::set<std::string> full_names;  // of the jobs that `job` was found to mean
+
+  PodsByJob pods() const;  // among those
 
   // Some signal is known on two rails or more.
   bool is_ranked() const;

@@ -177,10 +177,15 @@ class Gatherer {
     return names;
   }
 
-  bool is_wanted(const history::Period& port) const {
-    const auto is_job = [this](const std::string& job) { return job_matches(*options_.job, job); };
-    return options_.filter.allows(port.device, port.port) &&
-           (!options_.job || (port.jobs && std::ranges::any_of(*port.jobs, is_job)));
+  // The full names of the port's jobs that --job means.
+  std::vector<std::string> wanted_jobs(const history::Period& port, const PodsByJob& pods) const {
+    std::vector<std::string> wanted;
+    if (!options_.job || !port.jobs) return wanted;
+    for (const std::string& job : *port.jobs) {
+      std::string name = with_pod_name(job, find_pod(pods, job));
+      if (job_matches(*options_.job, name)) wanted.push_back(std::move(name));
+    }
+    return wanted;
   }
 
   void add_history(Report& report, const std::string& node, const HistoryAnswer& answer) const {
@@ -190,8 +195,12 @@ class Gatherer {
     for (const history::Period& port : answer.ports) {
       const bool is_rail =
           std::ranges::count(answer.off_fabric_ports, port_name(port.device, port.port)) == 0;
-      if (is_wanted(port) && (is_rail || options_.filter.names(port.device)))
-        job.rails.push_back({node, port});
+      const std::vector<std::string> wanted = wanted_jobs(port, answer.pods);
+      if (!options_.filter.allows(port.device, port.port) || (options_.job && wanted.empty()) ||
+          !(is_rail || options_.filter.names(port.device)))
+        continue;
+      job.rails.push_back({node, port});
+      job.full_names.insert(wanted.begin(), wanted.end());
     }
     if (job.rails.size() > before) job.nodes.push_back(node);
     for (const Problem& problem : answer.problems) {

@@ -29,6 +29,14 @@ void set_ceiling(PortHeadroom& port, double target) {
   }
 }
 
+// From inside a pod all else is unseen, and the link is taken to be the pod's own.
+bool has_unseen_function(const NodeState& node, const PortView& view) {
+  const Reading<PciFunction>& pci = view.link->device.pci;
+  return node.snapshot.has_unseen() && pci && !pci->link.address.empty() &&
+         std::ranges::count(node.snapshot.unseen->devices, pci->link.address,
+                            &UnseenDevice::physical_function) > 0;
+}
+
 // A VF's traffic uses its parent's cable and slot, but is not in the parent's counters. The other half of a
 // Socket Direct card uses only the cable.
 DirectionHeadroom direction_headroom(const NodeState& node, const PortView& view, const PortHeadroom& port,
@@ -46,6 +54,9 @@ DirectionHeadroom direction_headroom(const NodeState& node, const PortView& view
     *way.used_gbps += *gbps;
     if (&other == &view || other.owner.parent == &view.owner) way.own_gbps += *gbps;
   }
+  if (has_unseen_function(node, view))
+    way.used_gbps =
+        Error{Cause::denied, "a VF on its link is in another network namespace, and cannot be seen"};
   const Reading<double>& ceiling = port.ceiling_gbps;
   way.headroom_gbps = !ceiling || *ceiling <= 0 ? ceiling : way.used_gbps.map([&](double used) {
     return std::min(spare_gbps(*ceiling, way.own_gbps), spare_gbps(target * *port.link_gbps, used));

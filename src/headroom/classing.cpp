@@ -61,8 +61,10 @@ Candidate make_candidate(const Tenant& tenant, const Placement& placement, const
   const Cgroup& group = *tenant.group;
   Candidate candidate{.group = &group, .rule = tenant.rule};
   Workload& workload = candidate.workload;
-  workload = {
-      .name = group.job.empty() ? group.path : group.job, .cpus = group.cpus, .usage = measured_usage(group)};
+  workload = {.name = group.job.empty() ? group.path : group.job,
+              .cpus = group.cpus,
+              .usage = measured_usage(group),
+              .pod = group.pod};
   // A slice's cpuset fences in whatever is started there. It is no one job's, unless the slice is a pod.
   const bool is_fence = group.path.ends_with(".slice") && !group.is_pod();
   candidate.claims_cpus = group.is_slurm_job() || (group.pinned && !is_fence);

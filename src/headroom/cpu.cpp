@@ -89,7 +89,7 @@ std::vector<Region> form_regions(const std::vector<NodeTenants>& tenants) {
     if (tenant.lowest_score) region.score = std::min(*tenant.lowest_score, region.score.value_or(100));
     if (tenant.unlendable != nullptr) {
       region.rule = RegionRule::not_lendable;
-      region.unlendable = tenant.unlendable->name;
+      region.unlendable = tenant.unlendable->label();
     }
   }
   return regions;
@@ -127,7 +127,7 @@ Result<double> given_headroom(const CpuHeadroom& result, const Region& region) {
   if (*owner.headroom >= 0 && *owner.headroom <= cpus) return *owner.headroom;
   return fail(Cause::malformed,
               fmt::format("workload {}: a headroom of {} is impossible in its region of {} CPUs",
-                          quoted_text(owner.name), *owner.headroom, cpus));
+                          quoted_text(owner.label()), *owner.headroom, cpus));
 }
 
 Result<double> region_headroom(const CpuHeadroom& result, const Region& region) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "headroom/settings.hpp"
+#include "model/pod.hpp"
 
 namespace verbena {
 
@@ -29,7 +30,9 @@ struct Workload {
   std::optional<double> headroom;  // of its region, given outright
   bool lendable = true;
   std::string reason;  // why it has its class
+  std::optional<PodName> pod;
 
+  std::string label() const { return job_label(name, pod); }
   bool operator==(const Workload&) const = default;
 };
 

@@ -51,6 +51,9 @@ const WorkloadRule* matching_rule(const Cgroup& group, const std::vector<Workloa
   const auto found = std::ranges::find_if(rules, [&group](const WorkloadRule& rule) {
     if (rule.match.starts_with('/')) return glob_match(rule.match, group.path);
     if (group.is_slurm_job() && job_matches(rule.match, job_of_cgroup(group.path).value_or(""))) return true;
+    // Any namespace may have a pod of a given name, so a rule must say which.
+    if (group.pod && rule.match.starts_with("pod:") && rule.match.find('/') != std::string::npos)
+      return job_matches(rule.match, with_pod_name(group.job, group.pod));
     return (!group.job.empty() && job_matches(rule.match, group.job)) || "/" + rule.match == group.path;
   });
   return found == rules.end() ? nullptr : &*found;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "history/figures.hpp"
+#include "model/job.hpp"
 
 namespace verbena::history {
 
@@ -120,7 +121,15 @@ void Recorder::track_departures(const Snapshot& snapshot) {
         !Arrivals::shows_all(snapshot, track.in_kernel)) {
       continue;
     }
-    note({now_, "device", track.name, {}, "device", "gone", "the device disappeared"});
+    const bool moved = snapshot.is_unseen(track.name, key);
+    note({now_,
+          "device",
+          track.name,
+          {},
+          "device",
+          moved ? "moved" : "gone",
+          moved ? "the device is in another network namespace, and cannot be seen"
+                : "the device disappeared"});
     track.present = false;
   }
 }
@@ -130,8 +139,12 @@ void Recorder::track_jobs() {
   for (const auto& [key, track] : devices_) {
     if (track.present) add_jobs(present, track.jobs);
   }
+  // A pod whose name is learnt late has neither left nor arrived.
   const auto holds = [](const auto& jobs, const std::string& job) {
-    return std::ranges::binary_search(jobs, job);
+    if (!job.starts_with("pod:")) return std::ranges::binary_search(jobs, job);
+    const std::string id = shown_job_name(job, {});
+    const auto named = std::ranges::lower_bound(jobs, id + "/");
+    return std::ranges::binary_search(jobs, id) || (named != jobs.end() && named->starts_with(id + "/"));
   };
   for (const std::string& job : *present) {
     if (holds(jobs_, job)) continue;

@@ -31,14 +31,19 @@ bool port_before(const Period& a, const Period& b) {
   return a.device == b.device ? a.port < b.port : natural_less(a.device, b.device);
 }
 
-void shorten_job_names(Jobs& jobs, const std::optional<std::string>& wanted) {
+}  // namespace
+
+void ReportBuilder::shorten_job_names(Jobs& jobs) {
   if (!jobs) return;
-  for (std::string& job : *jobs) job = shown_job_name(job, wanted);
+  for (std::string& job : *jobs) {
+    if (query_.job && job_matches(*query_.job, job)) wanted_jobs_.insert(job);
+    auto pod = pod_name_in(job);
+    job = shown_job_name(job, query_.job);
+    if (pod) pods_.insert_or_assign(job, std::move(*pod));
+  }
   std::ranges::sort(*jobs);
   jobs->erase(std::unique(jobs->begin(), jobs->end()), jobs->end());
 }
-
-}  // namespace
 
 bool ReportBuilder::has_wanted_job(const Jobs& jobs) const {
   if (!query_.job) return true;
@@ -50,7 +55,7 @@ void ReportBuilder::add(Event event) {
   if (!event.device.empty() && !query_.filter.allows(event.device)) return;
   // The agent's own starts and stops, and the clock's steps, explain gaps in any job's record.
   if (event.kind != "agent" && event.kind != "clock" && !has_wanted_job(event.jobs)) return;
-  shorten_job_names(event.jobs, query_.job);
+  shorten_job_names(event.jobs);
   if (event.kind == "job") event.name = shown_job_name(event.name, query_.job);
   (event.kind == "job" ? job_events_ : events_).push_back(std::move(event));
   if (events_.size() + job_events_.size() <= query_.max_rows) return;
@@ -62,7 +67,7 @@ void ReportBuilder::add(Period period) {
   if (!query_.filter.allows(period.device)) return;
   if (query_.job) owners_seen_[period.device] |= period.jobs.has_value();
   if (!has_wanted_job(period.jobs)) return;
-  shorten_job_names(period.jobs, query_.job);
+  shorten_job_names(period.jobs);
   PortFold& fold = ports_[{period.device, period.port}];
   fold.whole.add(period);
   update_peaks(fold.peaks, period);
@@ -85,7 +90,8 @@ void ReportBuilder::keep(Period period) {
 }
 
 Report ReportBuilder::finish() {
-  Report report{.query = query_};
+  Report report{
+      .query = query_, .pods = std::move(pods_), .wanted_jobs = {wanted_jobs_.begin(), wanted_jobs_.end()}};
   std::ranges::move(events_, std::back_inserter(report.timeline));
   std::ranges::move(job_events_, std::back_inserter(report.timeline));
   for (auto& [name, fold] : ports_) {

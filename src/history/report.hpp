@@ -2,12 +2,14 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "history/merge.hpp"
 #include "history/query.hpp"
+#include "model/job.hpp"
 
 namespace verbena::history {
 
@@ -19,6 +21,8 @@ struct Report {
   std::vector<Period> periods;  // if the query has a step
   std::vector<Problem> problems;
   std::vector<std::string> off_fabric_ports;  // as of now; only the agent knows them
+  PodsByJob pods;                             // of the jobs above, where their names are known
+  std::vector<std::string> wanted_jobs;       // the full names of those that the query's job means
 };
 
 // Folds records, oldest first, into a report. Its memory does not grow with the length of the range.
@@ -38,6 +42,8 @@ class ReportBuilder {
   };
 
   bool has_wanted_job(const Jobs& jobs) const;
+  // Leaves each job one name, and notes the others.
+  void shorten_job_names(Jobs& jobs);
   void add_to_step(PeriodMerger& step, const Period& period);
   void keep(Period period);
 
@@ -49,6 +55,8 @@ class ReportBuilder {
   std::size_t dropped_events_ = 0;
   std::size_t dropped_periods_ = 0;
   std::map<std::string, bool> owners_seen_;  // by device
+  PodsByJob pods_;
+  std::set<std::string> wanted_jobs_;
 };
 
 }  // namespace verbena::history

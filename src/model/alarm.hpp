@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/time.hpp"
+#include "model/pod.hpp"
 
 namespace verbena {
 
@@ -24,6 +25,7 @@ struct AlarmOwner {
   std::optional<std::string> command;
   std::optional<std::string> job;
   std::optional<std::string> module;
+  std::optional<PodName> pod;
   bool operator==(const AlarmOwner&) const = default;
 };
 

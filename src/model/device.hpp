@@ -10,6 +10,7 @@
 #include "base/shared_list.hpp"
 #include "base/time.hpp"
 #include "model/counter_table.hpp"
+#include "model/namespaces.hpp"
 
 namespace verbena {
 
@@ -182,6 +183,7 @@ struct Device {
   std::vector<Port> ports;
   // The device hung or vanished while it was read. What was read before that is kept.
   std::optional<Error> failure;
+  std::optional<OtherNamespace> moved_to;  // where it was read, if not in the reader's network namespace
 
   const Port* find_port(unsigned number) const;
   bool is_virtual_function() const { return pci && pci->physical_function; }

@@ -183,6 +183,7 @@ struct Schema<Device> {
     field("attributes", x.attributes);
     field("ports", x.ports);
     field("failure", x.failure);
+    field("moved_to", x.moved_to);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <span>
 
 #include "base/text.hpp"
@@ -97,6 +98,16 @@ bool is_meant(const std::string& wanted, const std::string& job) {
          (job.starts_with(wanted) || id.starts_with(wanted));
 }
 
+std::string without_pod_prefix(const std::string& wanted) {
+  return wanted.starts_with("pod:") ? wanted.substr(4) : wanted;
+}
+
+bool is_pod_meant(const std::string& wanted, const PodName& pod) {
+  const std::string name = without_pod_prefix(wanted);
+  if (name.find('/') == std::string::npos) return name == pod.name;
+  return name == pod.text() || glob_match(name, pod.text());
+}
+
 // The second name in a full name; none if it has only one.
 std::optional<std::string> sluid_name_in(const std::string& job) {
   const std::size_t slash = job.find('/');
@@ -128,7 +139,24 @@ std::optional<std::string> full_job_name(std::string_view path, std::optional<st
   return "slurm:" + std::to_string(*slurm_job_id) + "/" + folder->substr(folder->rfind('/') + 1);
 }
 
+std::string with_pod_name(const std::string& job, const std::optional<PodName>& pod) {
+  return pod && job.starts_with("pod:") ? job + "/" + pod->text() : job;
+}
+
+std::optional<PodName> pod_name_in(const std::string& full_name) {
+  std::string_view rest = full_name;
+  if (!take_until(rest, '/').starts_with("pod:") || rest.empty()) return std::nullopt;
+  const std::string_view name_space = take_until(rest, '/');
+  return PodName{std::string(name_space), std::string(rest)};
+}
+
+std::optional<PodName> find_pod(const PodsByJob& pods, const std::string& job) {
+  const auto found = pods.find(job);
+  return found == pods.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::string shown_job_name(const std::string& full_name, const std::optional<std::string>& wanted) {
+  if (full_name.starts_with("pod:")) return full_name.substr(0, full_name.find('/'));
   const auto by_sluid = sluid_name_in(full_name);
   if (!by_sluid) return full_name;
   const std::string by_number = full_name.substr(0, full_name.find('/'));
@@ -136,7 +164,22 @@ std::string shown_job_name(const std::string& full_name, const std::optional<std
 }
 
 bool job_matches(const std::string& wanted, const std::string& job) {
-  return is_meant(wanted, shown_job_name(job, wanted));
+  const auto pod = pod_name_in(job);
+  return is_meant(wanted, shown_job_name(job, wanted)) || (pod && is_pod_meant(wanted, *pod));
+}
+
+Result<> check_job_is_unambiguous(const std::string& wanted, const std::vector<std::string>& full_names) {
+  std::set<std::string> meant;
+  bool by_name_alone = false;
+  for (const std::string& job : full_names) {
+    if (!job_matches(wanted, job)) continue;
+    const auto pod = pod_name_in(job);
+    by_name_alone = by_name_alone || (pod && without_pod_prefix(wanted) == pod->name);
+    meant.insert(printable(job_label(shown_job_name(job, wanted), pod)));
+  }
+  if (!by_name_alone || meant.size() == 1) return {};
+  return invalid("--job " + printable(wanted) + " may mean " + join({meant.begin(), meant.end()}, " or ") +
+                 "; give one of those");
 }
 
 std::string most_telling_cgroup(const std::vector<std::string>& paths) {

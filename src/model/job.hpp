@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/error.hpp"
+#include "model/pod.hpp"
 
 namespace verbena {
 
@@ -19,12 +23,20 @@ std::optional<std::string> sluid_folder_of(std::string_view path);
 
 // As job_of_cgroup, but a job that has two names keeps both, "slurm:4242/SLUID", so that either finds it.
 std::optional<std::string> full_job_name(std::string_view path, std::optional<std::uint32_t> slurm_job_id);
-// One name of a full name: the number, or the SLUID if that is what the user asked for.
+// A pod's full name is "pod:UID/NAMESPACE/NAME".
+std::string with_pod_name(const std::string& job, const std::optional<PodName>& pod);
+std::optional<PodName> pod_name_in(const std::string& full_name);
+using PodsByJob = std::map<std::string, PodName>;  // by "pod:UID"
+std::optional<PodName> find_pod(const PodsByJob& pods, const std::string& job);
+// One name of a full name: "pod:UID"; Slurm's number, or the SLUID if that is what the user asked for.
 std::string shown_job_name(const std::string& full_name, const std::optional<std::string>& wanted);
 
 // Whether a user who typed `wanted` means `job`: its name, its id alone, a glob, a service without
-// ".service", or the first 12 or more digits of a container's id. `job` may be a full name.
+// ".service", or the first 12 or more digits of a container's id. `job` may be a full name, and then a pod
+// is also NAMESPACE/NAME or a glob of that, with or without "pod:", and NAME alone.
 bool job_matches(const std::string& wanted, const std::string& job);
+// Fails if `wanted` is the NAME alone of a pod among `full_names`, and means another of them too.
+Result<> check_job_is_unambiguous(const std::string& wanted, const std::vector<std::string>& full_names);
 
 // Of a process's paths in several hierarchies, the one that says most about its job; the first among equals.
 std::string most_telling_cgroup(const std::vector<std::string>& paths);

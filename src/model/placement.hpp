@@ -56,6 +56,7 @@ struct Cgroup {
   std::optional<double> request_cpus;  // a pod's, from the weight that kubelet gave it
   std::optional<CpuTime> cpu_time;     // absent without CPU accounting
   std::optional<CpuTime> earlier_cpu_time;
+  std::optional<PodName> pod;
 
   bool is_pod() const { return job.starts_with("pod:"); }
   bool is_slurm_job() const { return job.starts_with("slurm:"); }

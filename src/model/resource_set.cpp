@@ -42,17 +42,27 @@ std::optional<std::string> Owner::job() const {
   return cgroup ? job_of_cgroup(*cgroup, slurm_job_id) : std::nullopt;
 }
 
+std::optional<std::string> Owner::full_job() const {
+  const auto name = cgroup ? full_job_name(*cgroup, slurm_job_id) : std::nullopt;
+  return name ? std::optional(with_pod_name(*name, pod.optional())) : name;
+}
+
+std::optional<std::string> Owner::job_label() const {
+  const auto name = job();
+  return name ? std::optional(verbena::job_label(*name, pod.optional())) : name;
+}
+
 std::vector<std::string> DeviceResources::jobs() const {
   std::set<std::string> names;
   for (const std::string& cgroup : user_cgroups) {
     const auto id = slurm_job_ids.find(cgroup);
-    names.insert(full_job_name(cgroup, id == slurm_job_ids.end() ? std::nullopt : std::optional(id->second))
-                     .value_or(""));
+    const auto pod = pod_names.find(cgroup);
+    const auto job =
+        full_job_name(cgroup, id == slurm_job_ids.end() ? std::nullopt : std::optional(id->second));
+    if (job) names.insert(pod == pod_names.end() ? *job : with_pod_name(*job, pod->second));
   }
   if (holdings) {
-    for (const Owner& owner : holdings->owners) {
-      if (owner.cgroup) names.insert(full_job_name(*owner.cgroup, owner.slurm_job_id).value_or(""));
-    }
+    for (const Owner& owner : holdings->owners) names.insert(owner.full_job().value_or(""));
   }
   names.erase("");
   return {names.begin(), names.end()};

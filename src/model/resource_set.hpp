@@ -11,6 +11,7 @@
 
 #include "base/reading.hpp"
 #include "base/time.hpp"
+#include "model/pod.hpp"
 
 namespace verbena {
 
@@ -68,6 +69,7 @@ struct Owner {
   Reading<std::uint64_t> memlock_bytes;       // the soft limit; may be kUnlimited
   Reading<bool> memlock_exempt;               // it has CAP_IPC_LOCK
   std::optional<std::uint32_t> slurm_job_id;  // where the cgroup names the job by its SLUID
+  Reading<PodName> pod;                       // not read outside a pod
 
   // The same in every reading of one boot, and not shared with a later process of that pid.
   std::string key() const;
@@ -75,6 +77,10 @@ struct Owner {
   std::string label() const;
   // "slurm:4242"; none for the kernel, outside any job, or when the cgroup is unknown.
   std::optional<std::string> job() const;
+  // Likewise, with all of the job's names: see full_job_name.
+  std::optional<std::string> full_job() const;
+  // Likewise, for people: a pod goes by its name.
+  std::optional<std::string> job_label() const;
   bool operator==(const Owner&) const = default;
 };
 
@@ -123,6 +129,7 @@ struct DeviceResources {
   // Where only files can be read: the cgroups whose rdma.current shows an open context on this device.
   std::vector<std::string> user_cgroups;
   std::map<std::string, std::uint32_t> slurm_job_ids;  // for those that name their job by its SLUID
+  std::map<std::string, PodName> pod_names;            // for those of pods
 
   // The full names of the jobs that hold anything here, sorted.
   std::vector<std::string> jobs() const;

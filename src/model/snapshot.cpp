@@ -16,6 +16,13 @@ const Device* Snapshot::find_device(std::string_view name) const {
   return found == devices.end() ? nullptr : &*found;
 }
 
+bool Snapshot::is_unseen(std::string_view name, std::string_view key) const {
+  return unseen && std::ranges::any_of(unseen->devices, [&](const UnseenDevice& device) {
+           return (!name.empty() && device.name == name) ||
+                  (!device.pci_address.empty() && "pci:" + device.pci_address == key);
+         });
+}
+
 bool DeviceFilter::allows(const std::string& name) const {
   const auto takes_part = [&name](const std::string& glob) {
     return glob_match(glob.substr(0, glob.find('/')), name);

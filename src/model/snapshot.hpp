@@ -66,6 +66,7 @@ struct Snapshot {
   std::vector<Device> devices;  // in natural order of name
   // Why `devices` may be short. While this is set, an absent device is unknown, not gone.
   std::vector<Problem> discovery_problems;
+  Reading<UnseenDevices> unseen;
   std::vector<SourceStatus> sources;
   std::vector<SeenDevice> seen;  // the agent's record of this boot, where it could be had
 
@@ -77,6 +78,9 @@ struct Snapshot {
   std::shared_ptr<const PciBus> pci;
 
   const Device* find_device(std::string_view name) const;
+  bool has_unseen() const { return unseen && !unseen->devices.empty(); }
+  // The device of this name or key is in another network namespace, and could not be read there.
+  bool is_unseen(std::string_view name, std::string_view key = {}) const;
   // The running kernel is the one described, so it can be asked more.
   bool is_live() const { return origin == Origin::live && !replayed; }
 };

@@ -30,6 +30,7 @@ Owner public_owner(const OwnerTotal& total) {
   Owner result{.command = total.owner.command.optional(),
                .job = total.job,
                .mr_bytes = total.tally.mr_bytes.optional()};
+  if (total.owner.pod) result.pod = total.owner.pod->text();
   if (total.owner.kind == OwnerKind::process) result.pid = total.owner.pid;
   if (total.owner.kind == OwnerKind::kernel) result.module = total.owner.module;
   for (const ResourceKind kind : kResourceKinds) {
@@ -70,6 +71,7 @@ Report read(const Options& options) {
     std::erase_if(verdict.findings, [](const Finding& finding) { return finding.subject == "node"; });
   for (const verbena::Problem& problem : problems_of(*node, verdict))
     report.problems.push_back({problem.subject, problem.message});
+  if (node->snapshot.has_unseen()) report.problems.push_back({"devices", node->snapshot.unseen->text()});
   return report;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,12 @@ class Root {
   Root() = default;
   explicit Root(std::string folder);
 
+  // The same, but with that detached mount for /sys.
+  Root with_sysfs(Fd sysfs) const;
+  bool has_own_sysfs() const { return sysfs_ != nullptr; }
+
   // Where `path` really is.
-  std::string locate(std::string_view path) const { return folder_ + std::string(path); }
+  std::string locate(std::string_view path) const;
   bool is_this_host() const { return folder_.empty(); }
 
   Result<Fd> open(std::string_view path) const;
@@ -29,6 +34,7 @@ class Root {
   Result<std::uint64_t> read_uint(std::string_view path, int base = 10) const;
   Result<std::vector<std::string>> list(std::string_view path) const;  // in natural order
   bool exists(std::string_view path) const;
+  Result<std::string> link_target(std::string_view path) const;
   // The last part of a link's target: "mlx5_core" for device/driver.
   Result<std::string> link_name(std::string_view path) const;
   // With every link followed, as a path under this root.
@@ -36,6 +42,7 @@ class Root {
 
  private:
   std::string folder_;  // with no final slash, so empty for "/"
+  std::shared_ptr<const Fd> sysfs_;
 };
 
 // `text`, which was read from `path`, as a number; or a malformed error that quotes it.

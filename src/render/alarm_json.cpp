@@ -1,4 +1,5 @@
 #include "render/alarm_json.hpp"
+#include "render/pod_json.hpp"
 
 namespace verbena {
 
@@ -24,8 +25,8 @@ void write_alarm_fields(JsonWriter& json, const Alarm& alarm, std::string_view s
       .field("pid", alarm.owner->pid)
       .field("command", alarm.owner->command)
       .field("job", alarm.owner->job)
-      .field("module", alarm.owner->module)
-      .end();
+      .field("module", alarm.owner->module);
+  write_pod(json, alarm.owner->pod).end();
 }
 
 }  // namespace verbena

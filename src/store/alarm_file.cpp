@@ -31,6 +31,7 @@ struct Schema<AlarmOwner> {
     field("command", x.command);
     field("job", x.job);
     field("module", x.module);
+    field("pod", x.pod);
   }
 };
 

@@ -59,6 +59,7 @@ struct Schema<Cgroup> {
   static void fields(auto& x, auto& field) {
     field("path", x.path);
     field("job", x.job);
+    field("pod", x.pod);
     field("cpus", x.cpus);
     field("pinned", x.pinned);
     field("idle", x.idle);

@@ -46,6 +46,7 @@ struct Schema<Owner> {
     field("memlock_bytes", x.memlock_bytes);
     field("memlock_exempt", x.memlock_exempt);
     field("slurm_job_id", x.slurm_job_id);
+    field("pod", x.pod);
   }
 };
 
@@ -154,6 +155,7 @@ struct Schema<DeviceResources> {
     field("notes", x.notes);
     field("user_cgroups", x.user_cgroups);
     field("slurm_job_ids", x.slurm_job_ids);
+    field("pod_names", x.pod_names);
   }
 };
 

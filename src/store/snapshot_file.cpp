@@ -59,6 +59,7 @@ void snapshot_fields(auto& snapshot, auto& field) {
   field("host", snapshot.host);
   field("devices", snapshot.devices);
   field("discovery_problems", snapshot.discovery_problems);
+  field("unseen", snapshot.unseen);
   field("sources", snapshot.sources);
   field("seen", snapshot.seen);
 }

@@ -37,6 +37,15 @@ def test_an_agent_that_two_jobs_scrape_counts_once_and_its_spare_ports_not_at_al
         assert {title: figure(prometheus, title) for title in wanted} == wanted
 
 
+def test_a_pod_goes_by_its_name(spawn, tmp_path):
+    pod = b"""verbena_job_resources{device="mlx5_0",job_id="pod:1a",kind="qp"} 5
+verbena_job_pod_info{job_id="pod:1a",namespace="ml",pod="trainer-0"} 1
+"""
+    with serving(SERIES + pod) as port:
+        answer = Prometheus(spawn, tmp_path, [port]).wait_for_answer(panel_query("Queue pairs by job"))
+    assert {each["metric"]["job_id"]: each["value"][1] for each in answer} == {"ml/trainer-0": "5", "slurm:1": "3"}
+
+
 def test_bandwidth_to_lend_counts_a_shared_link_once(verbena, spawn, make_root, tmp_path):
     def function(index):
         return f"sys/devices/pci0000:{0x10 + index:02x}/0000:{0x10 + index:02x}:00.0"

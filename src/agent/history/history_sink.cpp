@@ -8,6 +8,7 @@
 #include "config/config.hpp"
 #include "history/jobs.hpp"
 #include "history/recorder.hpp"
+#include "model/job.hpp"
 #include "render/history/report.hpp"
 #include "store/history/read_report.hpp"
 #include "store/history/writer.hpp"
@@ -58,7 +59,7 @@ Event alarm_event(const AlarmEvent& change) {
     const auto lasted = std::chrono::round<std::chrono::seconds>(change.time - alarm.since);
     event.message = "after " + format_duration(std::max<Duration>(lasted, {})) + " of: " + alarm.summary;
   }
-  if (alarm.owner && alarm.owner->job) event.jobs = {{*alarm.owner->job}};
+  if (alarm.owner && alarm.owner->job) event.jobs = {{with_pod_name(*alarm.owner->job, alarm.owner->pod)}};
   return event;
 }
 

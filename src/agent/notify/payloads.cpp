@@ -34,6 +34,8 @@ void write_alert(JsonWriter& json, const AlarmEvent& event, const std::string& n
       .field("summary", fmt::format("{}: {}", alarm.subject(), alarm.summary))
       .field("remedy", alarm.remedy);
   if (alarm.owner && alarm.owner->job) json.field("job", *alarm.owner->job);
+  if (alarm.owner && alarm.owner->pod)
+    json.field("namespace", alarm.owner->pod->name_space).field("pod", alarm.owner->pod->name);
   json.end();
   // An alert that ends before it starts is refused, and the clock may have been set back.
   const WallTime end = event.change == AlarmChange::resolved ? event.time : now + kAlertLease;

@@ -46,7 +46,7 @@ Result<Snapshot> read_in_haste(const CheckRequest& request, Parts parts) {
 Result<> check_device_is_known(const NodeState& node) {
   const std::vector<std::string>& wanted = node.options.filter.include;
   if (!node.devices.empty() || wanted.empty() || node.options.inventory || !node.past.absent.empty() ||
-      !node.snapshot.discovery_problems.empty() || !node.caller.network ||
+      !node.snapshot.discovery_problems.empty() || node.snapshot.has_unseen() || !node.caller.network ||
       node.caller.network->device_names.empty())
     return {};
   return invalid(fmt::format("--device {} matches nothing; this node has {}", join(wanted, ", "),

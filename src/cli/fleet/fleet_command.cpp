@@ -67,6 +67,10 @@ Result<int> run_fleet(const Arguments& arguments) {
   VERBENA_ASSIGN(const AgentDefaults defaults, agent_defaults(arguments, config.agent));
   VERBENA_ASSIGN(const std::vector<Input> inputs, list_inputs(arguments.all("NODE"), defaults));
   const Report report = gather(inputs, options);
+  if (report.job && options.job) {
+    const auto& names = report.job->full_names;
+    VERBENA_TRY(check_job_is_unambiguous(*options.job, {names.begin(), names.end()}));
+  }
   VERBENA_ASSIGN(const int status, present(report, arguments));
   if (report.comparison || report.job || !report.links.empty()) return status;
   const Problem& first = report.unreachable.front();
@@ -86,7 +90,7 @@ Command fleet_command() {
        .repeatable = true,
        .required = true},
       {"--job", "JOB",
-       "Find this job in the agents' history, and rank its rails: 4242, slurm:4242, pod:UID"}};
+       "Find this job in the agents' history, and rank its rails: 4242, slurm:4242, NAMESPACE/POD, pod:UID"}};
   const std::vector<Option> agents{
       {"--window", "DURATION", "Ask each agent twice, this far apart, to see errors that rise slowly"},
       {"--port", "PORT", "The agents' port, where a hostlist names none (default 9742)"},

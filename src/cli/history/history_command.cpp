@@ -54,6 +54,7 @@ Result<int> run_history(const Arguments& arguments) {
     return invalid(error.message +
                    (error.cause == Cause::gone ? "; `verbena agent --state-dir DIR` records a history" : ""));
   }
+  if (query.job) VERBENA_TRY(check_job_is_unambiguous(*query.job, report->wanted_jobs));
   if (format == "csv") {
     print_result(history::render_csv(*report));
     for (const Problem& problem : report->problems) print_message(problem.subject + ": " + problem.message);
@@ -68,7 +69,8 @@ Result<int> run_history(const Arguments& arguments) {
 
 Command history_command() {
   const std::vector<Option> others{
-      {"--job", "JOB", "Only the time in which this job held resources: 4242, slurm:4242, pod:UID"},
+      {"--job", "JOB",
+       "Only the time in which this job held resources: 4242, slurm:4242, NAMESPACE/POD, pod:UID"},
       {"--step", "DURATION", "List each port's figures in steps of this length; 0 for as recorded"},
       {"--state-dir", "DIR", "The agent's state folder (default /var/lib/verbena)"},
       {"--file", "FILE", "Read this file: a copy of history.db, or one that was kept as damaged"},

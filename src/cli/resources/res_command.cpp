@@ -9,6 +9,7 @@
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "collect/collector.hpp"
+#include "model/job.hpp"
 #include "render/resources/accounts.hpp"
 
 namespace verbena {
@@ -49,6 +50,10 @@ Accounts account_node(const Snapshot& snapshot, const OwnerFilter& filter) {
     accounts.incomplete = true;
     accounts.problems.push_back({"resources", "the snapshot has no reading of them"});
   }
+  if (snapshot.has_unseen()) {
+    accounts.incomplete = true;
+    accounts.problems.push_back({"devices", snapshot.unseen->text()});
+  }
   for (const Device& device : snapshot.devices) {
     if (device.limits) continue;
     if (device.failure || device.limits.failed()) {
@@ -70,6 +75,13 @@ void note_unlisted_kind(Accounts& accounts, ResourceKind kind) {
     accounts.incomplete = true;
     accounts.problems.push_back({device.name, fmt::format("this kernel lists no {}", to_string(kind))});
   }
+}
+
+Result<> check_jobs_are_unambiguous(const Accounts& accounts, const OwnerFilter& filter) {
+  std::vector<std::string> names;
+  for (const OwnerTotal& total : accounts.owners) names.push_back(total.owner.full_job().value_or(""));
+  for (const std::string& wanted : filter.jobs) VERBENA_TRY(check_job_is_unambiguous(wanted, names));
+  return {};
 }
 
 void print_accounts(const Arguments& arguments, const AccountsView& view) {
@@ -103,6 +115,7 @@ Result<int> follow_growth(const Arguments& arguments, const OwnerFilter& filter,
     collector.wait();
     const Snapshot snapshot = collector.snapshot();
     const Accounts accounts = account_node(snapshot, filter);
+    VERBENA_TRY(check_jobs_are_unambiguous(accounts, filter));
     const Growth growth = window.add(accounts, started);
     if (done >= silent) print_accounts(arguments, {accounts, snapshot.time, &growth, !filter.empty()});
   }
@@ -129,6 +142,7 @@ Result<int> run_res(const Arguments& arguments) {
   }
   VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, kResParts));
   Accounts accounts = account_node(snapshot, filter);
+  VERBENA_TRY(check_jobs_are_unambiguous(accounts, filter));
   if (!kind) {
     print_accounts(arguments, {accounts, snapshot.time, nullptr, !filter.empty()});
     return kExitOk;
@@ -147,7 +161,8 @@ Command res_command() {
   const std::vector<Option> own{
       {.name = "--job",
        .value = "JOB",
-       .help = "Only this job: slurm:ID, pod:UID, container:ID, unit:NAME, an id alone or a glob",
+       .help = "Only this job: slurm:ID, NAMESPACE/POD, pod:UID, container:ID, unit:NAME, an id or a pod's "
+               "name alone, or a glob",
        .repeatable = true},
       {.name = "--pid", .value = "PID", .help = "Only this process; may be repeated", .repeatable = true},
       {"--list", "KIND", "List the objects of one kind", {"pd", "cq", "qp", "cm_id", "mr", "ctx", "srq"}},

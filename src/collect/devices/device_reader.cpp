@@ -87,7 +87,7 @@ Result<> DeviceReader::read() {
     requested_ = Parts::devices;
   }
   read_parts(files, std::exchange(requested_, Parts::none));
-  if (folder_identity(options_.root, location_.folder) != identity_) gone_ = true;
+  if (!is_in_place()) gone_ = true;
   waiting_for_.clear();
   was_read_ = true;
   if (gone_) return fail(Cause::gone, "it went away, or was renamed, while it was read");

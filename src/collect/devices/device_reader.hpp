@@ -20,7 +20,8 @@ class DeviceReader {
   DeviceReader(DeviceLocation location, std::uint64_t identity, CollectOptions options);
 
   const DeviceLocation& location() const { return location_; }
-  std::uint64_t identity() const { return identity_; }
+  // Its folder is still there, and is not that of a later device of its name.
+  bool is_in_place() const { return folder_identity(options_.root, location_.folder) == identity_; }
 
   // Adds to what the next read() covers. The first covers everything.
   void request(Parts parts);

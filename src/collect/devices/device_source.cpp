@@ -3,70 +3,26 @@
 #include <atomic>
 #include <map>
 
-#include "collect/devices/address_book.hpp"
 #include "collect/devices/device_keys.hpp"
-#include "collect/devices/device_reader.hpp"
-#include "collect/devices/verbs_facts.hpp"
+#include "collect/devices/device_slot.hpp"
 #include "collect/source.hpp"
 
 namespace verbena {
 namespace {
 
-struct DeviceSlot {
-  DeviceSlot(DeviceLocation location, std::uint64_t identity, const CollectOptions& options)
-      : reader(std::move(location), identity, options) {}
-
-  DeviceReader reader;
-  Latest<Reading<VerbsFacts>> verbs;
-  Latest<std::string> verbs_node;
-  std::string key;  // only for the collector's thread
-};
-
-using DeviceSlots = std::map<std::string, std::shared_ptr<DeviceSlot>>;
 using Submit = std::function<bool(Lanes::Job)>;
 
-// Each device has lanes of its own, so that one that hangs blinds no other. A VF, a subfunction or an SMI
-// device shares the firmware of its physical function, whose lanes are therefore the parents of its own.
-struct PlacedSlot {
-  std::shared_ptr<DeviceSlot> slot;
-  std::string parent;  // the physical function's device, or its address if it has none
-
-  Lanes::Job job(const std::string& source, Duration timeout, std::function<Result<>()> work) const {
-    const std::string& name = slot->reader.location().name;
-    return {.lane = source + ":" + name,
-            .source = source,
-            .device = name,
-            .timeout = timeout,
-            .work = std::move(work),
-            .parent = parent.empty() ? "" : source + ":" + parent};
-  }
-};
-
-// Parents come first, so that their children can wait for them.
-std::vector<PlacedSlot> place_slots(const DeviceSlots& slots) {
-  std::map<std::string, const DeviceLocation*> owners;  // by PCI address
-  for (const auto& [name, slot] : slots) {
-    const DeviceLocation& at = slot->reader.location();
-    if (at.pci_address.empty() || !at.subfunction.empty()) continue;
-    const DeviceLocation*& owner = owners[at.pci_address];
-    if (owner == nullptr || outranks(at, *owner)) owner = &at;
-  }
-  std::vector<PlacedSlot> placed;
-  for (const auto& [name, slot] : slots) {
-    const DeviceLocation& at = slot->reader.location();
-    std::string parent = at.physical_function.value_or(at.pci_address);
-    if (const auto owner = owners.find(parent); owner != owners.end())
-      parent = owner->second == &at ? "" : owner->second->name;
-    placed.push_back({slot, std::move(parent)});
-  }
-  std::ranges::stable_partition(placed, [](const PlacedSlot& each) { return each.parent.empty(); });
-  return placed;
+Result<> read_addresses_into(Latest<Reading<AddressBook>>& latest) {
+  const auto book = std::make_shared<Reading<AddressBook>>(read_address_book());
+  latest.set(book);
+  return *book ? Result<>() : fail(book->error());
 }
 
 // Shared with the jobs, which may outlive the source.
 class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
  public:
-  explicit DeviceSet(CollectOptions collect_options) : options(std::move(collect_options)) {}
+  explicit DeviceSet(CollectOptions collect_options)
+      : options(std::move(collect_options)), finder_(options) {}
 
   // Runs on the discovery lane.
   Result<> discover(const Submit& submit) {
@@ -95,53 +51,71 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
               self->ask_verbs(reconfigured, submit);
               return Result<>();
             }});
-    if (options.use_kernel) ask_addresses(submit);
+    if (options.use_kernel) ask_addresses(reconfigured, submit);
     return {};
   }
 
   const CollectOptions options;
   std::atomic<unsigned> requested{0};
   Latest<DeviceSlots> slots;
+  Latest<MovedDevices> moved;
   Latest<Error> failure;
   Latest<Reading<AddressBook>> addresses;
 
  private:
   Result<std::shared_ptr<const DeviceSlots>> current_slots() {
-    const auto in_place = [this](const auto& entry) {
-      const DeviceReader& reader = entry.second->reader;
-      return folder_identity(options.root, reader.location().folder) == reader.identity();
-    };
+    const auto in_place = [](const auto& entry) { return entry.second->is_in_place(); };
     const MonoTime now = mono_now();
     if (auto known = slots.get(); known && now < next_listing_ && std::ranges::all_of(*known, in_place))
       return known;
     const auto names = options.root.list(kDeviceClass);
     if (!names && names.error().cause != Cause::unsupported) return fail(names.error());
-    auto found = update_slots(names.value_or(std::vector<std::string>()));
+    const auto elsewhere = std::make_shared<const MovedDevices>(finder_.find());
+    auto found = update_slots(names.value_or(std::vector<std::string>()), *elsewhere);
+    moved.set(elsewhere);
     next_listing_ = now + options.discovery_period;
     return found;
   }
 
-  std::shared_ptr<const DeviceSlots> update_slots(const std::vector<std::string>& names) const {
+  std::shared_ptr<DeviceSlot> new_slot(const std::string& name,
+                                       const std::shared_ptr<const NamespaceDoor>& door) const {
+    CollectOptions its_options = options;
+    if (door) its_options.root = door->root;
+    const auto identity = folder_identity(its_options.root, kDeviceClass + "/" + name);
+    return identity ? std::make_shared<DeviceSlot>(name, *identity, its_options, door) : nullptr;
+  }
+
+  std::shared_ptr<const DeviceSlots> update_slots(const std::vector<std::string>& names,
+                                                  const MovedDevices& elsewhere) const {
     const auto before = slots.get();
     DeviceSlots old = before ? *before : DeviceSlots();
     auto found = std::make_shared<DeviceSlots>();
-    for (const std::string& name : names) {
-      const auto identity = options.filter.allows(name)
-                                ? folder_identity(options.root, kDeviceClass + "/" + name)
-                                : std::nullopt;
-      if (!identity) continue;
-      const auto known = old.extract(name);
-      (*found)[name] =
-          known && known.mapped()->reader.identity() == *identity
-              ? known.mapped()
-              : std::make_shared<DeviceSlot>(locate_device(options.root, name), *identity, options);
-    }
+    const auto add = [&](const std::string& name, const std::shared_ptr<const NamespaceDoor>& door) {
+      if (!options.filter.allows(name)) return;
+      const auto known = old.find(name);
+      const bool stays = known != old.end() && known->second->door == door && known->second->is_in_place();
+      auto slot = stays ? known->second : new_slot(name, door);
+      if (!slot) return;
+      (*found)[name] = std::move(slot);
+      old.erase(name);
+    };
+    for (const std::string& name : names) add(name, nullptr);
+    for (const auto& [name, device] : elsewhere.by_name) add(name, device.door);
     // A command that reads once must tell of a device that it saw go. The agent has an alarm for that.
     if (!options.repeated) {
       for (const auto& [name, slot] : old) slot->reader.mark_gone();
       found->merge(old);
     }
     return found;
+  }
+
+  // Null if verbs can be asked. A host that lacks a device's node is at fault, and a container is not.
+  const char* obstacle_to_verbs(const DeviceSlot& slot, const std::string& node) const {
+    if (!options.use_kernel) return "only files were read";
+    if (node.empty()) return "it has no uverbs node";
+    if (slot.door) return "it is in another network namespace";
+    const bool is_given = options.root.is_this_host() || Root().exists("/dev/infiniband/" + node);
+    return is_given ? nullptr : "this container was not given its node in /dev/infiniband";
   }
 
   void ask_verbs(const std::vector<PlacedSlot>& devices, const Submit& submit) const {
@@ -152,9 +126,8 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
       const DeviceLocation& location = slot->reader.location();
       const std::string node = nodes[location.name];
       slot->verbs_node.set(std::make_shared<std::string>(node));
-      if (!options.use_kernel || node.empty()) {
-        const Error reason{Cause::unsupported,
-                           options.use_kernel ? "it has no uverbs node" : "only files were read"};
+      if (const char* obstacle = obstacle_to_verbs(*slot, node)) {
+        const Error reason{Cause::unsupported, obstacle};
         slot->verbs.set(std::make_shared<Reading<VerbsFacts>>(reason));
         continue;
       }
@@ -167,14 +140,17 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
     }
   }
 
-  void ask_addresses(const Submit& submit) {
-    submit({"addresses", "addresses", "", options.timeout, [self = shared_from_this()] {
-              const auto book = std::make_shared<Reading<AddressBook>>(read_address_book());
-              self->addresses.set(book);
-              return *book ? Result<>() : fail(book->error());
-            }});
+  void ask_addresses(const std::vector<PlacedSlot>& devices, const Submit& submit) {
+    submit({"addresses", "addresses", "", options.timeout,
+            [self = shared_from_this()] { return read_addresses_into(self->addresses); }});
+    for (const PlacedSlot& placed : devices) {
+      if (!placed.slot->door) continue;
+      submit(placed.job("addresses", options.timeout,
+                        [slot = placed.slot] { return read_addresses_into(slot->addresses); }));
+    }
   }
 
+  MovedDeviceFinder finder_;
   MonoTime next_listing_;
 };
 
@@ -202,6 +178,8 @@ class DeviceSource final : public Source {
     }
     const auto book =
         latest_or_timeout(set_->addresses, lanes.stuck("addresses", ""), "the list of addresses");
+    const auto moved = set_->moved.get();
+    snapshot.unseen = moved->unseen;
     std::vector<Device> devices;
     devices.reserve(slots->size());  // the claims point into it
     std::vector<KeyClaim> claims;
@@ -219,7 +197,11 @@ class DeviceSource final : public Source {
         device->verbs_node =
             node->empty() ? Reading<std::string>(Error{Cause::unsupported, "no uverbs node"}) : *node;
       }
-      for (Port& port : device->ports) add_addresses(*book, port);
+      const auto its_book = slot->door ? latest_or_timeout(slot->addresses, lanes.stuck("addresses", name),
+                                                           "the list of addresses")
+                                       : book;
+      for (Port& port : device->ports) add_addresses(*its_book, port);
+      if (slot->door) device->moved_to = moved->place_of(name);
       claims.push_back({slot->reader.location(), &devices.emplace_back(std::move(*device)), slot->key});
     }
     assign_keys(claims);
@@ -244,7 +226,9 @@ class DeviceSource final : public Source {
     const auto slots = set_->slots.get();
     if (seen_) {
       for (const auto& [name, slot] : *seen_) {
-        if (slots->contains(name)) continue;
+        const auto now = slots->find(name);
+        if (slot->door && (now == slots->end() || !now->second->door)) lanes.forget("addresses", name);
+        if (now != slots->end()) continue;
         lanes.forget("device", name);
         lanes.forget("verbs", name);
       }

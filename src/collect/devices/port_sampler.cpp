@@ -15,7 +15,8 @@ Result<std::string> poll_text(DeviceFiles& files, PolledFile& file, FolderWatch*
 }
 
 // Only netdevs of this namespace: the kernel answers an ioctl for an unknown name by trying to load a module.
-std::vector<std::string> ethtool_netdevs(const Port& port) {
+std::vector<std::string> ethtool_netdevs(const Root& root, const Port& port) {
+  const Root own = root.has_own_sysfs() ? root : Root();
   std::vector<std::string> names;
   if (!port.link_layer.is(LinkLayer::ethernet) || !port.netdev) return names;
   std::vector<const Netdev*> netdevs;
@@ -25,7 +26,7 @@ std::vector<std::string> ethtool_netdevs(const Port& port) {
     netdevs.push_back(&*port.netdev);
   }
   for (const Netdev* netdev : netdevs) {
-    if (Root().exists("/sys/class/net/" + netdev->name)) names.push_back(netdev->name);
+    if (own.exists("/sys/class/net/" + netdev->name)) names.push_back(netdev->name);
   }
   return names;
 }
@@ -132,7 +133,7 @@ void PortSampler::read_counters(DeviceFiles& files, const Port& port) {
 }
 
 void PortSampler::read_ethtool(DeviceFiles& files, const Port& port) {
-  const std::vector<std::string> netdevs = ethtool_netdevs(port);
+  const std::vector<std::string> netdevs = ethtool_netdevs(files.root(), port);
   if (!ethtool_.reads(netdevs)) {
     ethtool_ = EthtoolCounters(netdevs, repeated_);
     sources_changed_ = true;

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "collect/placement/borrower.hpp"
 #include "collect/placement/readers.hpp"
+#include "collect/pod_names.hpp"
 #include "collect/resources/slurm_job_ids.hpp"
 #include "collect/source.hpp"
 #include "model/job.hpp"
@@ -19,7 +20,7 @@ const T* earlier_reading(const Placement* earlier, Reading<T> Placement::* membe
 class PlacementReader {
  public:
   explicit PlacementReader(const CollectOptions& options)
-      : root_(options.root), borrower_(options), slurm_job_ids_(options) {}
+      : root_(options.root), borrower_(options), slurm_job_ids_(options), pod_names_(options.root) {}
 
   // One sample, with `earlier`, which may be null, as the one before.
   Placement read(const Placement* earlier) {
@@ -31,15 +32,16 @@ class PlacementReader {
     placement.ticks = read_cpu_ticks(root_);
     const CpuSet online = placement.topology ? placement.topology->online() : CpuSet();
     placement.cgroups = read_cgroup_tree(root_, online, earlier_reading(earlier, &Placement::cgroups));
-    if (placement.cgroups) number_slurm_jobs(*placement.cgroups);
+    if (placement.cgroups) name_jobs(*placement.cgroups);
     if (earlier != nullptr) placement.earlier_time = earlier->time;
     if (const auto* ticks = earlier_reading(earlier, &Placement::ticks)) placement.earlier_ticks = *ticks;
     return placement;
   }
 
  private:
-  void number_slurm_jobs(CgroupTree& tree) {
+  void name_jobs(CgroupTree& tree) {
     for (Cgroup& group : tree.groups) {
+      if (group.is_pod()) group.pod = pod_names_.find(group.job).optional();
       if (group.is_slurm_job())
         group.job = job_of_cgroup(group.path, slurm_job_ids_.find(group.path)).value_or("");
     }
@@ -48,6 +50,7 @@ class PlacementReader {
   Root root_;
   BorrowerReader borrower_;
   SlurmJobIds slurm_job_ids_;
+  PodNames pod_names_;
 };
 
 class PlacementSource : public Source {

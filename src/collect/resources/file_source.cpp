@@ -1,8 +1,10 @@
 #include <map>
 
+#include "collect/pod_names.hpp"
 #include "collect/resources/cgroup_limits.hpp"
 #include "collect/resources/resource_source.hpp"
 #include "collect/resources/slurm_job_ids.hpp"
+#include "model/job.hpp"
 
 namespace verbena {
 namespace {
@@ -13,6 +15,7 @@ constexpr const char* kCgroupUsersJob = "cgroup_users";
 struct DeviceUsers {
   std::vector<std::string> cgroups;
   std::map<std::string, std::uint32_t> slurm_job_ids;
+  std::map<std::string, PodName> pod_names;
 };
 using CgroupUsers = std::map<std::string, DeviceUsers>;  // by device
 
@@ -31,9 +34,10 @@ void find_cgroup_users(const Root& root, const std::string& mount, const std::st
   }
 }
 
-void number_slurm_jobs(SlurmJobIds& ids, DeviceUsers& users) {
+void name_users_jobs(SlurmJobIds& ids, PodNames& pods, DeviceUsers& users) {
   for (const std::string& cgroup : users.cgroups) {
     if (const auto id = ids.find(cgroup)) users.slurm_job_ids[cgroup] = *id;
+    if (const auto pod = pods.find(job_of_cgroup(cgroup))) users.pod_names[cgroup] = *pod;
   }
 }
 
@@ -43,17 +47,18 @@ class FileResourceSource : public Source {
   explicit FileResourceSource(const CollectOptions& options)
       : root_(options.root),
         timeout_(options.timeout),
-        slurm_job_ids_(std::make_shared<SlurmJobIds>(options)) {}
+        slurm_job_ids_(std::make_shared<SlurmJobIds>(options)),
+        pod_names_(std::make_shared<PodNames>(options.root)) {}
 
   void start(Parts parts, Lanes& lanes) override {
     wanted_ = wanted_ || has(parts, Parts::resource_counts | Parts::owners);
     if (!has(parts, Parts::owners)) return;
     lanes.submit({kCgroupUsersJob, kCgroupUsersJob, "", timeout_,
-                  [root = root_, ids = slurm_job_ids_, latest = users_]() -> Result<> {
+                  [root = root_, ids = slurm_job_ids_, pods = pod_names_, latest = users_]() -> Result<> {
                     const auto users = std::make_shared<CgroupUsers>();
                     const bool is_v1 = root.exists("/sys/fs/cgroup/rdma/tasks");
                     find_cgroup_users(root, is_v1 ? "/sys/fs/cgroup/rdma" : "/sys/fs/cgroup", "", 0, *users);
-                    for (auto& [device, its_users] : *users) number_slurm_jobs(*ids, its_users);
+                    for (auto& [device, its_users] : *users) name_users_jobs(*ids, *pods, its_users);
                     latest->set(users);
                     return {};
                   }});
@@ -71,6 +76,7 @@ class FileResourceSource : public Source {
       if (!users || !users->contains(device.name)) continue;
       entry.user_cgroups = users->at(device.name).cgroups;
       entry.slurm_job_ids = users->at(device.name).slurm_job_ids;
+      entry.pod_names = users->at(device.name).pod_names;
     }
     snapshot.resources = resources;
   }
@@ -79,6 +85,7 @@ class FileResourceSource : public Source {
   Root root_;
   Duration timeout_;
   std::shared_ptr<SlurmJobIds> slurm_job_ids_;
+  std::shared_ptr<PodNames> pod_names_;
   bool wanted_ = false;
   std::shared_ptr<Latest<CgroupUsers>> users_ = std::make_shared<Latest<CgroupUsers>>();
 };

@@ -97,6 +97,7 @@ OwningProcess ProcessReader::read(std::uint32_t thread) {
   process.cgroups = cgroups.optional();
   owner.cgroup = cgroups.map([](const CgroupMembership& membership) { return membership.job_path; });
   if (owner.cgroup) owner.slurm_job_id = slurm_job_ids_.find(*owner.cgroup);
+  owner.pod = pod_names_.find(owner.job());
   return process;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "collect/options.hpp"
+#include "collect/pod_names.hpp"
 #include "collect/resources/cgroup_namespace.hpp"
 #include "collect/resources/slurm_job_ids.hpp"
 #include "model/job.hpp"
@@ -21,7 +22,8 @@ struct OwningProcess {
 // Looks up the threads that netlink names. Any thread may call it.
 class ProcessReader {
  public:
-  explicit ProcessReader(const CollectOptions& options) : host_(options.root), slurm_job_ids_(options) {}
+  explicit ProcessReader(const CollectOptions& options)
+      : host_(options.root), slurm_job_ids_(options), pod_names_(options.root) {}
 
   // The process that a thread belongs to. If it is gone or hidden, the thread's id stands for its pid.
   OwningProcess read(std::uint32_t thread);
@@ -29,6 +31,7 @@ class ProcessReader {
  private:
   Root host_;
   SlurmJobIds slurm_job_ids_;
+  PodNames pod_names_;
   std::once_flag located_;  // the two below are read at the first call, which comes from a lane
   Root processes_;
   CgroupNamespace namespace_;

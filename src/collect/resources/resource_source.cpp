@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "collect/namespaces/moved_devices.hpp"
 #include "collect/resources/loaded_module.hpp"
 #include "collect/resources/own_contexts.hpp"
 #include "collect/resources/processes.hpp"
@@ -26,6 +27,7 @@ struct OwnersSlot {
 struct CountedDevice {
   NldevSummary summary;
   std::shared_ptr<OwnersSlot> owners;
+  ChannelOpener open;  // in its network namespace
 };
 
 struct CountedNode {
@@ -39,6 +41,7 @@ struct ResourceJobs {
   CollectOptions options;
   ChannelOpener open;
   std::unique_ptr<ProcessReader> processes;
+  std::unique_ptr<MovedDeviceFinder> finder;  // only for the lane that counts
   Latest<CountedNode> counted;
 };
 
@@ -51,7 +54,7 @@ Holdings unread_holdings(const Error& reason) {
 Result<> read_owners(const ResourceJobs& jobs, const CountedDevice& device, Duration timeout) {
   // Short of the lane's own timeout, so that a list that is merely slow is kept as far as it got.
   const MonoTime deadline = mono_now() + timeout * 9 / 10;
-  HoldingsReader reader(jobs.open, *jobs.processes, jobs.options.root, device.summary);
+  HoldingsReader reader(device.open, *jobs.processes, jobs.options.root, device.summary);
   Result<> outcome;
   const auto read = [&](ResourceKind kind) {
     if (const auto result = reader.read(kind, deadline); outcome) outcome = result;
@@ -76,15 +79,27 @@ Lanes::Job owners_job(const std::shared_ptr<ResourceJobs>& jobs, const CountedDe
           [=] { return read_owners(*jobs, device, timeout); }};
 }
 
-Result<std::vector<NldevSummary>> read_summaries(const ResourceJobs& jobs) {
-  VERBENA_ASSIGN(const auto channel, jobs.open());
+Result<std::vector<NldevSummary>> read_summaries(const ChannelOpener& open, MonoTime deadline) {
+  VERBENA_ASSIGN(const auto channel, open());
   if (!channel) return std::vector<NldevSummary>();
   const auto apart = while_no_own_context_is_open();
-  return read_nldev_summary(*channel, mono_now() + jobs.options.timeout);
+  return read_nldev_summary(*channel, deadline);
+}
+
+// A netlink socket stays in the namespace in which it was made.
+ChannelOpener opener_behind(const NetNamespace& handle, const ChannelOpener& open) {
+  return [handle, open]() -> Result<std::unique_ptr<NetlinkChannel>> {
+    std::unique_ptr<NetlinkChannel> channel;
+    VERBENA_TRY(handle.run([&]() -> Result<> {
+      VERBENA_ASSIGN(channel, open());
+      return {};
+    }));
+    return channel;
+  };
 }
 
 std::shared_ptr<const CountedNode> count_devices(const ResourceJobs& jobs) {
-  const auto summaries = read_summaries(jobs);
+  const auto summaries = read_summaries(jobs.open, mono_now() + jobs.options.timeout);
   auto node = std::make_shared<CountedNode>(CountedNode{mono_now()});
   if (!summaries) {
     node->failure = summaries.error();
@@ -94,10 +109,19 @@ std::shared_ptr<const CountedNode> count_devices(const ResourceJobs& jobs) {
   if (const auto before = jobs.counted.get()) {
     for (const CountedDevice& device : before->devices) slots[device.summary.index] = device.owners;
   }
-  for (const NldevSummary& summary : *summaries) {
-    if (!jobs.options.filter.allows(summary.name)) continue;
+  std::set<std::string> names;
+  const auto add = [&](const NldevSummary& summary, const ChannelOpener& open) {
+    if (!jobs.options.filter.allows(summary.name) || !names.insert(summary.name).second) return;
     const auto& slot = slots[summary.index];
-    node->devices.push_back({summary, slot ? slot : std::make_shared<OwnersSlot>()});
+    node->devices.push_back({summary, slot ? slot : std::make_shared<OwnersSlot>(), open});
+  };
+  for (const NldevSummary& summary : *summaries) add(summary, jobs.open);
+  // The devices of a namespace that has just ended are left uncounted, and are back at the next count.
+  for (const auto& [name, moved] : jobs.finder->find().by_name) {
+    if (names.contains(name)) continue;
+    const ChannelOpener open = opener_behind(moved.door->handle, jobs.open);
+    const auto there = read_summaries(open, mono_now() + jobs.options.timeout);
+    for (const NldevSummary& summary : there.value_or(std::vector<NldevSummary>())) add(summary, open);
   }
   return node;
 }
@@ -115,6 +139,7 @@ class NetlinkResourceSource : public Source {
     jobs_->options = options;
     jobs_->open = std::move(open);
     jobs_->processes = std::make_unique<ProcessReader>(options);
+    jobs_->finder = std::make_unique<MovedDeviceFinder>(options);
   }
 
   void start(Parts parts, Lanes& lanes) override {

@@ -78,6 +78,7 @@ std::vector<GroupTotal> group_totals(const std::vector<OwnerTotal>& owners, Owne
     const std::string& name = kind == OwnerKind::kernel ? owner.module : *job;
     GroupTotal& group = groups.try_emplace(name, GroupTotal{name, {}, {}, std::uint64_t{0}}).first->second;
     group.tally.add(tally);
+    if (owner.pod) group.pod = *owner.pod;
     add_bytes(group.pinned_bytes, owner.pinned_bytes);
     if (kind == OwnerKind::process) group.pids.push_back(owner.pid);
   }
@@ -160,6 +161,7 @@ void note_unread_owner(Accounts& accounts, const Owner& owner) {
   };
   std::ignore =
       note(owner.command) || note(owner.cgroup) || note(owner.pinned_bytes) || note(owner.memlock_bytes);
+  if (owner.pod.failed()) note_problem(accounts, "pod names", owner.pod.error());
 }
 
 Accounts account_with(const ResourceSet& resources, const std::vector<Device>& devices,
@@ -210,13 +212,21 @@ bool OwnerFilter::allows(const Owner& owner) const {
   if (empty()) return true;
   if (owner.kind != OwnerKind::process) return false;
   if (!pids.empty() && std::ranges::find(pids, owner.pid) == pids.end()) return false;
-  const auto job = owner.cgroup ? full_job_name(*owner.cgroup, owner.slurm_job_id) : std::nullopt;
+  const auto job = owner.full_job();
   return jobs.empty() ||
          (job && std::ranges::any_of(jobs, [&](const auto& wanted) { return job_matches(wanted, *job); }));
 }
 
 Accounts account(const Snapshot& snapshot, const OwnerFilter& filter) {
-  return snapshot.resources ? account_with(*snapshot.resources, snapshot.devices, filter) : Accounts{};
+  Accounts accounts =
+      snapshot.resources ? account_with(*snapshot.resources, snapshot.devices, filter) : Accounts{};
+  accounts.unseen = snapshot.unseen;
+  for (const Device& device : snapshot.devices) {
+    if (!device.moved_to) continue;
+    const auto found = std::ranges::find(accounts.devices, device.name, &DeviceAccount::name);
+    if (found != accounts.devices.end()) found->moved_to = device.moved_to;
+  }
+  return accounts;
 }
 
 Accounts account(const ResourceSet& resources, const OwnerFilter& filter) {

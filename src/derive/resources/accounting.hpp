@@ -36,6 +36,9 @@ struct GroupTotal {
   Tally tally;
   std::vector<std::uint32_t> pids;      // ascending; none for a module
   Reading<std::uint64_t> pinned_bytes;  // of those processes, over all devices
+  std::optional<PodName> pod;
+
+  std::string label() const { return job_label(name, pod); }
 };
 
 enum class LimitScope : std::uint8_t { device, cgroup, memlock };
@@ -51,6 +54,7 @@ struct LimitUse {
   std::optional<std::uint32_t> pid;  // for memlock
   std::uint64_t used = 0;
   std::uint64_t limit = 0;
+  std::optional<PodName> pod;  // of `job`
 
   // used / limit; 1 for a limit of 0.
   double fraction() const;
@@ -70,6 +74,7 @@ struct DeviceAccount : Holders {
   // The sum over `owners`. None when owners were not read, or the device has none to tell.
   std::optional<Tally> listed;
   std::vector<std::string> notes;
+  std::optional<OtherNamespace> moved_to;
 };
 
 // The inherited lists are sums over all devices.
@@ -77,14 +82,15 @@ struct Accounts : Holders {
   std::vector<DeviceAccount> devices;  // in natural order of name
   std::vector<LimitUse> limits;        // fullest first
   std::vector<Problem> problems;
-  bool incomplete = false;  // a device, a count or an object may be missing
+  bool incomplete = false;        // a device, a count or an object may be missing
+  Reading<UnseenDevices> unseen;  // as Snapshot::unseen
 
   const DeviceAccount* find_device(std::string_view name) const;
 };
 
 // --job and --pid. An owner must match one of each list that is not empty.
 struct OwnerFilter {
-  std::vector<std::string> jobs;  // "slurm:4242", "4242", a glob, or the start of a container's id
+  std::vector<std::string> jobs;  // "slurm:4242", "ml/trainer-0" or whatever else job_matches takes
   std::vector<std::uint32_t> pids;
 
   bool empty() const { return jobs.empty() && pids.empty(); }

@@ -102,8 +102,10 @@ void compare_holders(const DeviceSide& before, const DeviceSide& after, bool sam
           });
   const auto job_key = [](const GroupTotal& total, bool /*later*/) { return total.name; };
   pair_up(before.account.jobs, after.account.jobs, job_key, [&](const GroupTotal* a, const GroupTotal* b) {
-    const JobChange change{(b != nullptr ? b : a)->name, presence_of(a, b),
-                           tally_change(before.tally_of(a), after.tally_of(b))};
+    const GroupTotal& latest = b != nullptr ? *b : *a;
+    const JobChange change{latest.name, presence_of(a, b),
+                           tally_change(before.tally_of(a), after.tally_of(b)),
+                           !latest.pod && a != nullptr ? a->pod : latest.pod};
     if (change.change.any()) result.jobs.push_back(change);
   });
   const auto growth = [](const auto& holder) { return net_growth(holder.change); };

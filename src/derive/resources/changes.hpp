@@ -33,6 +33,7 @@ struct JobChange {
   std::string name;
   Presence presence = Presence::both;
   TallyChange change;
+  std::optional<PodName> pod;
 };
 
 struct DeviceResourceChange {

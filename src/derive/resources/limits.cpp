@@ -82,6 +82,10 @@ std::vector<LimitUse> limit_uses(const Accounts& accounts, const ResourceSet& re
     add_limit_use(uses, {LimitScope::memlock, "", "pinned_bytes", owner.label(), job, owner.pid},
                   owner.pinned_bytes, owner.memlock_bytes);
   }
+  for (LimitUse& use : uses) {
+    const auto job = std::ranges::find(accounts.jobs, use.job.value_or(""), &GroupTotal::name);
+    if (job != accounts.jobs.end()) use.pod = job->pod;
+  }
   std::ranges::stable_sort(uses, std::greater(), &LimitUse::fraction);
   return uses;
 }

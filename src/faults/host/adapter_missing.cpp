@@ -95,7 +95,8 @@ void judge_adapter_missing(const NodeState& node, Findings& findings) {
   for (const BusFunction& function : node.bus) {
     const auto is_on_it = [&function](const DeviceView& view) { return view.pci.function == &function; };
     if (!function.is_adapter() || function.has_rdma_device || is_given_away(function) ||
-        std::ranges::any_of(node.devices, is_on_it) || is_part_of_another(node, function))
+        std::ranges::any_of(node.devices, is_on_it) || is_part_of_another(node, function) ||
+        node.snapshot.is_unseen({}, "pci:" + function.link.address))
       continue;
     auto outcome = judge_bare_function(node, map, function);
     all_well = all_well && !outcome;

@@ -9,20 +9,21 @@ constexpr const char* kLimitRemedy = "Find the holders with `verbena res`, then 
 
 void add_full_limit(const NodeState& node, const LimitUse& use, Findings& findings) {
   Outcome outcome = warned("", kRoomLeft, kLimitRemedy) | Blame::job;
+  const std::string of_pod = use.pod ? " of " + job_label(*use.job, use.pod) : "";
   if (use.scope == LimitScope::memlock) {
     outcome.summary = outcome.observed =
-        fmt::format("{} has pinned {} of its memlock limit of {}", use.subject, format_bytes(use.used),
-                    format_bytes(use.limit));
+        fmt::format("{} has pinned {} of its memlock limit of {}", use.subject + of_pod,
+                    format_bytes(use.used), format_bytes(use.limit));
     outcome.detail = fmt::format("memlock pid:{}", use.pid.value_or(0));
     const auto total =
         std::ranges::find(node.accounts.owners, use.pid, [](const OwnerTotal& one) { return one.owner.pid; });
     if (total != node.accounts.owners.end()) outcome.owner = holder_of(*total);
     return findings.add(kNode, std::move(outcome));
   }
-  outcome.summary = outcome.observed = fmt::format("{} is at {} of the {} that the cgroup {} allows",
-                                                   use.resource, use.used, use.limit, use.subject);
+  outcome.summary = outcome.observed = fmt::format("{} is at {} of the {} that the cgroup {}{} allows",
+                                                   use.resource, use.used, use.limit, use.subject, of_pod);
   outcome.detail = use.resource + " " + use.subject;
-  if (use.job) outcome.owner = AlarmOwner{.job = use.job};
+  if (use.job) outcome.owner = AlarmOwner{.job = use.job, .pod = use.pod};
   if (const DeviceView* view = node.find_device(use.device)) findings.add(*view, std::move(outcome));
 }
 

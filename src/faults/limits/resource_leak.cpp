@@ -16,7 +16,7 @@ Outcome leak_of(const OwnerTotal& total, const OwnerGrowth& growth) {
   }
   Outcome outcome = warned(
       fmt::format("{}{} keeps taking resources: {} in {}", total.owner.label(),
-                  total.job ? " of " + *total.job : "", join(kinds, ", "),
+                  total.job ? " of " + *total.owner.job_label() : "", join(kinds, ", "),
                   format_duration(std::chrono::ceil<std::chrono::seconds>(growth.step_start - growth.start))),
       "a steady number",
       "List the owner's objects with `verbena res --list`, and restart it before the device runs out.");

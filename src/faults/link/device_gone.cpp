@@ -40,6 +40,7 @@ void judge_device_gone(const NodeState& node, Findings& findings) {
     for (const InventoryPort& entry : adapter.ports) {
       const auto is_it = [&entry](const AbsentDevice& absent) { return absent.seen.name == entry.device; };
       if (node.find_device(entry.device) != nullptr ||
+          node.snapshot.is_unseen(entry.device, "pci:" + adapter.pci_slot) ||
           !node.options.filter.allows(entry.device, entry.number) ||
           std::ranges::any_of(node.past.absent, is_it))
         continue;
@@ -58,7 +59,8 @@ Fault device_gone() {
           .required = true,
           .rule =
               "A device that the inventory lists fails when it is absent, and so does a fabric device that "
-              "the agent has seen. A rename does not count, nor does a virtual function that leaves.",
+              "the agent has seen. A rename does not count, nor does a virtual function that leaves, or a "
+              "device that moves to another network namespace.",
           .judge = judge_device_gone};
 }
 

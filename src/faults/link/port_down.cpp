@@ -40,7 +40,7 @@ Outcome judge_state(const NodeState& node, const PortView& view) {
 
 void add_absent_ports(const NodeState& node, Findings& findings) {
   for (const DeviceView& view : node.devices) {
-    if (view.expected == nullptr || view.device.failure || view.ports.empty()) continue;
+    if (view.expected == nullptr || view.device.failure || view.ports.empty() || !view.is_shown()) continue;
     for (const InventoryAdapter& adapter : node.options.inventory->adapters) {
       for (const InventoryPort& entry : adapter.ports) {
         if (entry.device != view.device.name || view.device.find_port(entry.number) != nullptr ||
@@ -60,9 +60,10 @@ bool could_serve_jobs(const NodeState& node) {
                                 view.is_active() && view.link->is_active());
   };
   const auto is_in_doubt = [](const DeviceView& view) {
-    return view.ports.empty() || !view.device.in_kernel;
+    return view.ports.empty() || !view.device.in_kernel || view.device.moved_to;
   };
-  return std::ranges::any_of(node.ports, serves) || std::ranges::any_of(node.devices, is_in_doubt);
+  return node.snapshot.has_unseen() || std::ranges::any_of(node.ports, serves) ||
+         std::ranges::any_of(node.devices, is_in_doubt);
 }
 
 void judge_port_down(const NodeState& node, Findings& findings) {

@@ -1,5 +1,6 @@
 #include "base/json_writer.hpp"
 #include "render/fleet/report.hpp"
+#include "render/pod_json.hpp"
 
 namespace verbena::fleet {
 namespace {
@@ -45,7 +46,7 @@ void write_job_rail(JsonWriter& json, const JobRail& rail) {
 
 void write_job(JsonWriter& json, const JobReport& job) {
   json.begin_object("job").field("id", job.job).field("searched", job.histories).field("nodes", job.nodes);
-  json.begin_array("rails");
+  write_pods(json, job.pods()).begin_array("rails");
   for (const JobRail& rail : job.rails) write_job_rail(json, rail);
   json.end().end();
 }

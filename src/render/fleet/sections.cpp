@@ -91,7 +91,10 @@ std::vector<Cell> job_row(const JobRail& rail) {
 }
 
 Section job_section(const JobReport& job, const ListLimits& room) {
-  const std::string subject = job.job ? "Job " + *job.job : "History";
+  const PodsByJob pods = job.pods();
+  const bool is_one_pod = pods.size() == 1 && job.full_names.size() == 1;
+  const std::string subject =
+      job.job ? "Job " + (is_one_pod ? job_label(*job.job, pods.begin()->second) : *job.job) : "History";
   if (job.rails.empty()) {
     return {
         fmt::format("{}: nothing is recorded in that time on {}", subject, counted(job.histories, "node"))};

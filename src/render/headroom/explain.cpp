@@ -45,7 +45,7 @@ std::string explain_workloads(const Machine& machine, const Style& style) {
   Table table({"NAME", "CLASS", "CPUS", ">USAGE", ">REQUEST", "ESTIMATE", "WHY THAT CLASS"});
   const auto figure = [](std::optional<double> value) { return value ? format_figure(*value) : "-"; };
   for (const Workload& workload : machine.workloads) {
-    table.add({workload.name, std::string(to_string(workload.workload_class)), workload.cpus.text(),
+    table.add({workload.label(), std::string(to_string(workload.workload_class)), workload.cpus.text(),
                figure(workload.usage), figure(workload.request), explain_estimate(workload),
                workload.reason.empty() ? "as given" : workload.reason});
   }
@@ -98,7 +98,7 @@ std::string explain_regions(const CpuHeadroom& cpu, const Style& style) {
   for (const Region& region : cpu.regions) {
     std::vector<std::string> ids;
     for (const std::size_t n : region.nodes) ids.push_back(std::to_string(cpu.nodes[n].id));
-    const std::string owner = region.owner ? " to " + cpu.machine.workloads[*region.owner].name : "";
+    const std::string owner = region.owner ? " to " + cpu.machine.workloads[*region.owner].label() : "";
     parts.push_back(format_figure(region.headroom));
     table.add({join(ids, ","), std::string(to_string(cpu.nodes[region.nodes.front()].role)) + owner,
                parts.back(), explain_rule(cpu, region)});

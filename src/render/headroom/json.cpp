@@ -1,5 +1,6 @@
 #include "base/json_writer.hpp"
 #include "render/headroom/report.hpp"
+#include "render/pod_json.hpp"
 
 namespace verbena {
 namespace {
@@ -33,6 +34,7 @@ void write_workload_terms(JsonWriter& json, const Workload& workload) {
   const bool counted = workload.workload_class != WorkloadClass::best_effort;
   const Estimate estimate = estimate_of(workload);
   json.begin_object().field("name", workload.name).field("class", workload.workload_class);
+  write_pod(json, workload.pod);
   json.field("reason", text_or_null(workload.reason)).field("cpus", workload.cpus.text());
   json.field("usage", workload.usage).field("request", workload.request).field("score", workload.score);
   json.field("load1", workload.load1).field("load5", workload.load5);

@@ -21,7 +21,7 @@ std::string workloads_on_node(const Machine& machine, const MachineNode& node) {
   std::ranges::stable_sort(
       here, {}, [](const Workload* one) { return std::pair(one->workload_class, -estimate_of(*one).cpus); });
   std::vector<std::string> names;
-  for (std::size_t i = 0; i < std::min(here.size(), kNamedWorkloads); ++i) names.push_back(here[i]->name);
+  for (std::size_t i = 0; i < std::min(here.size(), kNamedWorkloads); ++i) names.push_back(here[i]->label());
   if (here.size() > names.size()) names.push_back(fmt::format("{} more", here.size() - names.size()));
   return join(names, ", ");
 }

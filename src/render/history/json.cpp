@@ -1,5 +1,6 @@
 #include "base/json_writer.hpp"
 #include "render/history/report.hpp"
+#include "render/pod_json.hpp"
 
 namespace verbena::history {
 namespace {
@@ -43,7 +44,7 @@ std::string render_json(const Report& report) {
   json.end();
   write_periods(json, "ports", report.ports);
   if (report.query.step) write_periods(json, "periods", report.periods);
-  json.field("off_fabric_ports", report.off_fabric_ports);
+  write_pods(json, report.pods).field("off_fabric_ports", report.off_fabric_ports);
   write_problems(json, report.problems);
   return json.finish();
 }

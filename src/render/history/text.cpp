@@ -19,13 +19,16 @@ std::string local_time(WallTime time, const char* format = "%Y-%m-%d %H:%M:%S") 
   return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
 }
 
-Cell jobs_cell(const Jobs& jobs) {
+Cell jobs_cell(const Jobs& jobs, const PodsByJob& pods) {
   constexpr std::size_t kShown = 4;
   if (!jobs) return {"?", Tone::dim};
   if (jobs->empty()) return {"none", Tone::dim};
-  if (jobs->size() <= kShown) return join(*jobs, " ");
-  return fmt::format("{} and {} more", join({jobs->begin(), jobs->begin() + kShown}, " "),
-                     jobs->size() - kShown);
+  std::vector<std::string> labels;
+  for (const std::string& job : *jobs) {
+    if (labels.size() < kShown) labels.push_back(job_label(job, find_pod(pods, job)));
+  }
+  if (jobs->size() <= kShown) return join(labels, " ");
+  return fmt::format("{} and {} more", join(labels, " "), jobs->size() - kShown);
 }
 
 Tone event_tone(const Event& event) {
@@ -46,13 +49,14 @@ std::string timeline_table(const Report& report, const Style& style) {
     const std::string where = event.port ? port_name(event.device, *event.port) : event.device;
     const bool has_jobs = event.jobs || !event.device.empty();
     table.add({local_time(event.time), where.empty() ? "node" : where,
-               Cell(event_title(event), event_tone(event)), has_jobs ? jobs_cell(event.jobs) : Cell(),
-               event.message});
+               Cell(event_title(event), event_tone(event)),
+               has_jobs ? jobs_cell(event.jobs, report.pods) : Cell(), event.message});
   }
   return table.empty() ? "No alarms, changes or traffic.\n" : table.render(style);
 }
 
-std::string period_table(const std::vector<Period>& periods, bool with_time, const Style& style) {
+std::string period_table(const std::vector<Period>& periods, const PodsByJob& pods, bool with_time,
+                         const Style& style) {
   Table table({with_time ? "END" : ">COVERED", "PORT", "STATE", ">TRANSMIT", ">RECEIVE", ">PAUSED",
                ">TX WAIT", ">RETRANS", ">ERRORS", "JOBS"});
   for (const Period& period : periods) {
@@ -61,7 +65,7 @@ std::string period_table(const std::vector<Period>& periods, bool with_time, con
         with_time ? local_time(period.end) : format_duration(covered), port_name(period.device, period.port),
         period.state ? Cell(std::string(to_string(*period.state))) : Cell("?", Tone::warning)};
     for (const Figure figure : kFigures) row.push_back(figure_cell(figure, mean_of(period, figure)));
-    row.push_back(jobs_cell(period.jobs));
+    row.push_back(jobs_cell(period.jobs, pods));
     table.add(std::move(row));
   }
   return table.render(style);
@@ -83,10 +87,12 @@ std::string render_text(const Report& report, const Style& style) {
   if (report.timeline.empty() && report.ports.empty()) {
     text += "Nothing is recorded for this time.\n";
   } else {
-    text += query.step ? period_table(report.periods, true, style) : timeline_table(report, style);
+    text +=
+        query.step ? period_table(report.periods, report.pods, true, style) : timeline_table(report, style);
   }
   if (!report.ports.empty()) {
-    text += "\n" + style.paint("Means", Tone::heading) + "\n" + period_table(report.ports, false, style);
+    text += "\n" + style.paint("Means", Tone::heading) + "\n" +
+            period_table(report.ports, report.pods, false, style);
   }
   return text + render_problems(report.problems, style);
 }

@@ -119,14 +119,17 @@ void add_node_exporter_metrics(MetricWriter& metrics, const Snapshot& snapshot) 
   MetricFamily& info = metrics.gauge("node_infiniband_info", "board_id, device, firmware_version, hca_type",
                                      "What the device is. Always 1.");
   for (const Device& device : snapshot.devices) {
-    if (!device.in_kernel) continue;
+    if (!device.in_kernel || device.moved_to) continue;
     info.add({{"board_id", label_of(device.board_id)},
               {"device", device.name},
               {"firmware_version", label_of(device.firmware)},
               {"hca_type", label_of(device.model)}},
              1);
   }
-  const std::vector<LabelledPort> ports = labelled_ports(snapshot);
+  std::vector<LabelledPort> ports;
+  for (const LabelledPort& port : labelled_ports(snapshot)) {
+    if (!port.device.moved_to) ports.push_back(port);
+  }
   add_exporter_states(metrics, ports);
   add_exporter_counters(metrics, ports);
 }

@@ -65,6 +65,26 @@ void add_device_metrics(MetricWriter& metrics, const Snapshot& snapshot) {
       .add({}, snapshot.discovery_problems.size());
 }
 
+// With max_jobs at 0, no job is named anywhere.
+void add_namespace_metrics(MetricWriter& metrics, const Snapshot& snapshot, bool names_jobs) {
+  MetricFamily& info =
+      metrics.gauge("verbena_device_namespace_info", "device, job_id, namespace, pod",
+                    "The job or pod into whose network namespace the device has moved. Always 1.");
+  for (const Device& device : snapshot.devices) {
+    if (!device.moved_to) continue;
+    const OtherNamespace place = names_jobs ? *device.moved_to : OtherNamespace();
+    const PodName pod = place.pod.value_or(PodName());
+    info.add({{"device", device.name},
+              {"job_id", place.job.value_or("")},
+              {"namespace", pod.name_space},
+              {"pod", pod.name}},
+             1);
+  }
+  metrics
+      .gauge("verbena_unseen_devices", "", "Devices that are in other network namespaces and cannot be seen.")
+      .add({}, snapshot.unseen.map([](const UnseenDevices& unseen) { return unseen.devices.size(); }));
+}
+
 void add_pci_metrics(MetricWriter& metrics, const Snapshot& snapshot) {
   const auto family = [&](std::string_view name, std::string_view help) {
     return &metrics.gauge(name, "device", help);
@@ -124,6 +144,7 @@ void add_node_metrics(MetricWriter& metrics, const NodeState& node, const Verdic
       .add({{"version", program_version()}}, 1);
   add_verdict_metrics(metrics, verdict);
   add_device_metrics(metrics, snapshot);
+  add_namespace_metrics(metrics, snapshot, options.max_jobs > 0);
   add_pci_metrics(metrics, snapshot);
   add_port_metrics(metrics, node, totals, options);
   add_resource_metrics(metrics, node.accounts, options.max_jobs);

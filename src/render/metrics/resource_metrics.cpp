@@ -44,7 +44,7 @@ void add_resource_limits(MetricWriter& metrics, const Accounts& accounts) {
 }
 
 // Every owner falls under one name, so that the series of a device add up to its total.
-std::string_view job_label(const OwnerTotal& total, const std::set<std::string_view>& named) {
+std::string_view job_id_label(const OwnerTotal& total, const std::set<std::string_view>& named) {
   if (total.owner.kind == OwnerKind::kernel) return "kernel";
   if (!total.job) return total.owner.cgroup ? "none" : "unknown";
   return named.contains(*total.job) ? *total.job : std::string_view("other");
@@ -58,9 +58,14 @@ void add_job_resources(MetricWriter& metrics, const Accounts& accounts, unsigned
                                       "The length of a job's memory regions.");
   MetricFamily& folded =
       metrics.gauge("verbena_jobs_folded", "", "Jobs beyond max_jobs, which are summed as job_id other.");
+  MetricFamily& pods = metrics.gauge("verbena_job_pod_info", "job_id, namespace, pod",
+                                     "The pod that a job_id stands for. Always 1.");
   std::set<std::string_view> named;
   for (const GroupTotal& job : accounts.jobs) {
-    if (named.size() < max_jobs) named.insert(job.name);
+    if (named.size() == max_jobs) break;
+    named.insert(job.name);
+    if (job.pod)
+      pods.add({{"job_id", job.name}, {"namespace", job.pod->name_space}, {"pod", job.pod->name}}, 1);
   }
   if (std::ranges::any_of(accounts.devices,
                           [](const DeviceAccount& device) { return device.listed.has_value(); })) {
@@ -68,7 +73,7 @@ void add_job_resources(MetricWriter& metrics, const Accounts& accounts, unsigned
   }
   for (const DeviceAccount& device : accounts.devices) {
     std::map<std::string_view, Tally> jobs;
-    for (const OwnerTotal& total : device.owners) jobs[job_label(total, named)].add(total.tally);
+    for (const OwnerTotal& total : device.owners) jobs[job_id_label(total, named)].add(total.tally);
     for (const auto& [job, tally] : jobs) {
       const Labels labels{{"device", device.name}, {"job_id", job}};
       for (const ResourceKind kind : kResourceKinds) {

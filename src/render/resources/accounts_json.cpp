@@ -1,3 +1,5 @@
+#include "render/namespaces.hpp"
+#include "render/pod_json.hpp"
 #include "render/resources/accounts.hpp"
 #include "render/resources/parts.hpp"
 
@@ -34,7 +36,8 @@ void write_holders(JsonWriter& json, const Holders& holders, const Growth* growt
   }
   json.end().begin_array("jobs");
   for (const GroupTotal& job : holders.jobs) {
-    write_tally(json.begin_object().field("job", job.name).field("pids", job.pids), job.tally);
+    write_pod(json.begin_object().field("job", job.name), job.pod);
+    write_tally(json.field("pids", job.pids), job.tally);
     json.field("pinned_bytes", job.pinned_bytes);
     finish(job);
   }
@@ -59,13 +62,14 @@ void write_device_account(JsonWriter& json, const DeviceAccount& device, const G
   }
   if (growth != nullptr) write_growth(json, growth->of(device));
   write_holders(json, device, growth, &device);
+  write_other_namespace(json, device.moved_to);
   json.field("notes", device.notes).end();
 }
 
 void write_limit_use(JsonWriter& json, const LimitUse& use) {
   json.begin_object().field("scope", use.scope).field("subject", use.subject);
   json.field("device", use.device.empty() ? std::nullopt : std::optional(use.device));
-  json.field("job", use.job).field("pid", use.pid).field("resource", use.resource);
+  write_pod(json.field("job", use.job), use.pod).field("pid", use.pid).field("resource", use.resource);
   json.field("used", use.used).field("limit", use.limit).end();
 }
 
@@ -78,6 +82,7 @@ std::string accounts_json(const AccountsView& view, JsonWriter::Layout layout) {
   json.begin_array("devices");
   for (const DeviceAccount& device : view.accounts.devices) write_device_account(json, device, view.growth);
   write_holders(json.end(), view.accounts, view.growth, nullptr);
+  write_unseen_devices(json, view.accounts.unseen);
   json.begin_array("limits");
   for (const LimitUse& use : view.accounts.limits) write_limit_use(json, use);
   write_problems(json.end(), view.accounts.problems);

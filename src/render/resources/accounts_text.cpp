@@ -54,12 +54,16 @@ class AccountsText {
       : view_(view), accounts_(view.accounts), style_(style) {}
 
   std::string devices() const {
-    Table table = make_table({"DEVICE"}, {"QP STATES"});
+    const bool any_moved = std::ranges::any_of(
+        accounts_.devices, [](const DeviceAccount& device) { return device.moved_to.has_value(); });
+    Table table = make_table({"DEVICE"}, any_moved ? std::vector<std::string>{"QP STATES", "IN"}
+                                                   : std::vector<std::string>{"QP STATES"});
     for (const DeviceAccount& device : accounts_.devices) {
       if (view_.narrowed && device.owners.empty()) continue;
       Row row = view_.narrowed ? Row{device.name} : whole_device(device);
       if (view_.narrowed) add_tally_cells(row, *device.listed);
       row.push_back(qp_states_cell(device.listed));
+      if (any_moved) row.push_back(text_cell(device.moved_to ? device.moved_to->label() : ""));
       if (view_.growth != nullptr)
         row.push_back(view_.narrowed ? Cell() : growth_cell(view_.growth->of(device)));
       table.add(std::move(row));
@@ -89,7 +93,7 @@ class AccountsText {
   std::string jobs() const {
     Table table = make_table({"JOB", ">PROCESSES"}, {">PINNED"});
     for (const GroupTotal& job : accounts_.jobs) {
-      Row row{job.name, std::to_string(job.pids.size())};
+      Row row{job.label(), std::to_string(job.pids.size())};
       add_tally_cells(row, job.tally);
       row.push_back(cell(job.pinned_bytes, format_bytes));
       if (view_.growth != nullptr) row.push_back(growth_cell(view_.growth->of(job, nullptr)));
@@ -110,7 +114,8 @@ class AccountsText {
         return bytes ? format_bytes(value) : std::to_string(value);
       };
       table.add(
-          {std::string(to_string(use.scope)), use.subject,
+          {std::string(to_string(use.scope)),
+           use.pod ? use.subject + " of " + job_label(*use.job, use.pod) : use.subject,
            use.scope == LimitScope::cgroup ? use.device + " " + use.resource : use.resource, amount(use.used),
            amount(use.limit),
            Cell(fmt::format("{:.0f}%", std::floor(use.fraction() * 100)), near ? Tone::bad : Tone::plain)});

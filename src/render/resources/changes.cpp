@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "render/pod_json.hpp"
 #include "render/resource_changes.hpp"
 #include "render/resources/parts.hpp"
 
@@ -56,7 +57,8 @@ std::string render_resource_changes(const ResourceChanges& changes, const Style&
   for (const DeviceResourceChange& device : changes.devices) {
     if (!device_changed(device)) continue;
     add_change_row(table, {device.name, "all"}, device.change, device.presence);
-    for (const JobChange& job : device.jobs) add_change_row(table, {"", job.name}, job.change, job.presence);
+    for (const JobChange& job : device.jobs)
+      add_change_row(table, {"", job_label(job.name, job.pod)}, job.change, job.presence);
     for (const OwnerChange& owner : device.owners) {
       if (owner.change.any()) add_change_row(table, {"", owner.owner.label()}, owner.change, owner.presence);
       const std::string held = left_behind_text(owner.left_behind);
@@ -86,7 +88,7 @@ void write_resource_changes(JsonWriter& json, const ResourceChanges& changes) {
     }
     json.end().begin_array("jobs");
     for (const JobChange& job : device.jobs) {
-      write_change(json.begin_object().field("job", job.name), job.change, job.presence);
+      write_change(write_pod(json.begin_object().field("job", job.name), job.pod), job.change, job.presence);
       json.end();
     }
     json.end().end();

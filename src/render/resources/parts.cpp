@@ -1,6 +1,7 @@
 #include "render/resources/parts.hpp"
 
 #include "base/units.hpp"
+#include "render/pod_json.hpp"
 
 namespace verbena::resource_parts {
 
@@ -34,7 +35,7 @@ Cell text_cell(const std::string& text) { return text.empty() ? none_cell() : Ce
 Row owner_cells(const Owner& owner) {
   if (owner.kind != OwnerKind::process) return {owner.label(), none_cell(), none_cell()};
   return {cell(owner.command), std::to_string(owner.pid),
-          owner.cgroup ? text_cell(owner.job().value_or("")) : unknown_cell(owner.cgroup.error())};
+          owner.cgroup ? text_cell(owner.job_label().value_or("")) : unknown_cell(owner.cgroup.error())};
 }
 
 std::string section(std::string_view heading, const Table& table, const Style& style) {
@@ -45,7 +46,7 @@ std::string section(std::string_view heading, const Table& table, const Style& s
 void write_identity(JsonWriter& json, const Owner& owner, const std::optional<std::string>& job) {
   json.field("owner", owner.kind);
   json.field("pid", owner.kind == OwnerKind::process ? std::optional(owner.pid) : std::nullopt);
-  json.field("command", owner.command).field("job", job);
+  write_pod(json.field("command", owner.command).field("job", job), owner.pod.optional());
   json.field("module", owner.kind == OwnerKind::kernel ? std::optional(owner.module) : std::nullopt);
 }
 

@@ -35,7 +35,7 @@ void write_per_kind(JsonWriter& json, std::string_view name, const PerKind<T>& v
   json.end();
 }
 
-// Members of an open object: owner, pid, command, job and module.
+// Members of an open object: owner, pid, command, job, pod and module.
 void write_identity(JsonWriter& json, const Owner& owner, const std::optional<std::string>& job);
 // Likewise: counts, mr_bytes, qp_states and incomplete.
 void write_tally(JsonWriter& json, const Tally& tally);

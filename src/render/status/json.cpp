@@ -4,6 +4,7 @@
 #include "base/json_writer.hpp"
 #include "render/checks/check_report.hpp"
 #include "render/headroom/summary.hpp"
+#include "render/namespaces.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 
@@ -199,6 +200,7 @@ void write_device(JsonWriter& json, const DeviceView& view, const Accounts& acco
       .field("node_type", device.node_type)
       .field("node_guid", device.node_guid);
   json.field("system_image_guid", device.system_image_guid).field("verbs_node", device.verbs_node);
+  write_other_namespace(json, device.moved_to);
   write_known(json, "pci", device.pci, write_pci);
   write_known(json, "limits", device.limits, write_limits);
   write_resource_counts(json, accounts.find_device(device.name));
@@ -216,6 +218,7 @@ std::string render_status_json(const StatusReport& report) {
   write_host(json, node.snapshot.host);
   write_each(json.key("devices"), node.devices,
              [&node](JsonWriter& out, const DeviceView& view) { write_device(out, view, node.accounts); });
+  write_unseen_devices(json, node.snapshot.unseen);
   write_headroom_summary(json, report.headroom);
   write_each(json.key("findings"), report.verdict.findings, write_finding);
   write_problems(json, report.problems);

@@ -69,6 +69,7 @@ Cell errors_cell(const PortCounters& counters) {
 
 enum Column : std::uint8_t {
   kPort,
+  kPlace,
   kState,
   kRate,
   kLink,
@@ -87,6 +88,7 @@ Row port_row(const PortView& view, bool as_rate) {
   const Port& port = view.port;
   const PortCounters& counters = view.counters;
   return {view.name,
+          device.moved_to ? device.moved_to->label() : "",
           port_state_cell(view),
           view.is_down() ? Cell("-", Tone::dim) : cell(view.capacity_gbps, format_gbps),
           link_cell(device, port),
@@ -101,7 +103,8 @@ Row port_row(const PortView& view, bool as_rate) {
 // The VFs of a port that has a row share one more: "and 16 VFs", "14 active".
 std::vector<Row> port_rows(const NodeState& node, Role role, bool as_rate) {
   const auto is_folded = [](const PortView& view) {
-    return view.owner.parent != nullptr && view.link != &view && view.link->role == view.role;
+    return !view.device.moved_to && view.owner.parent != nullptr && view.link != &view &&
+           view.link->role == view.role;
   };
   std::map<const PortView*, std::vector<const PortView*>> folded;
   for (const PortView& view : node.ports) {
@@ -113,7 +116,7 @@ std::vector<Row> port_rows(const NodeState& node, Role role, bool as_rate) {
     rows.push_back(port_row(view, as_rate));
     if (const auto functions = folded.extract(&view)) {
       rows.push_back(
-          {Cell("and " + counted(functions.mapped().size(), "VF"), Tone::dim),
+          {Cell("and " + counted(functions.mapped().size(), "VF"), Tone::dim), Cell(),
            Cell(fmt::format("{} active", std::ranges::count_if(functions.mapped(), &PortView::is_active)),
                 Tone::dim)});
     }
@@ -123,6 +126,7 @@ std::vector<Row> port_rows(const NodeState& node, Role role, bool as_rate) {
 
 std::string port_table(const std::vector<Row>& rows, bool as_rate, const Style& style, std::size_t width) {
   const std::array<std::string, kColumns> headings{"PORT",
+                                                   "IN",
                                                    "STATE",
                                                    ">RATE",
                                                    "LINK",
@@ -146,7 +150,7 @@ std::string port_table(const std::vector<Row>& rows, bool as_rate, const Style& 
     return table.render(with);
   };
   constexpr std::array kOptional{kNuma, kNetdev, kAddress};
-  for (const Column column : kOptional) {
+  for (const Column column : {kPlace, kNuma, kNetdev, kAddress}) {
     if (std::ranges::all_of(
             rows, [column](const Row& row) { return row[column].text.empty() || row[column].text == "-"; }))
       dropped.insert(column);
@@ -166,7 +170,7 @@ std::string role_line(const NodeState& node, Role role, const char* title, const
   std::vector<std::string> parts;
   std::vector<const PortView*> functions;
   for (const PortView& view : node.ports) {
-    if (view.role != role) continue;
+    if (view.role != role || view.device.moved_to) continue;
     if (view.owner.parent != nullptr) functions.push_back(&view);
     if (view.owner.parent == nullptr)
       parts.push_back(view.is_active() ? view.name
@@ -182,6 +186,20 @@ std::string role_line(const NodeState& node, Role role, const char* title, const
   return parts.empty() ? "" : style.paint(title, Tone::heading) + " " + printable(join(parts, ", ")) + "\n";
 }
 
+std::string moved_ports(const NodeState& node, bool as_rate, const Style& style, std::size_t width) {
+  constexpr std::size_t kMostRows = 8;
+  std::vector<Row> rows;
+  std::size_t left_out = 0;
+  for (const PortView& view : node.ports) {
+    if (!view.device.moved_to) continue;
+    rows.size() < kMostRows ? rows.push_back(port_row(view, as_rate)) : void(++left_out);
+  }
+  if (rows.empty()) return "";
+  return style.paint("In other network namespaces:", Tone::heading) + "\n" +
+         port_table(rows, as_rate, style, width) +
+         (left_out == 0 ? "" : fmt::format("and {} more; see --verbose\n", left_out));
+}
+
 }  // namespace
 
 std::string render_ports_by_role(const NodeState& node, const Style& style, std::size_t width) {
@@ -189,7 +207,7 @@ std::string render_ports_by_role(const NodeState& node, const Style& style, std:
       std::ranges::any_of(node.ports, [](const PortView& view) { return view.port.earlier.has_value(); });
   std::vector<Row> rows = port_rows(node, Role::fabric, as_rate);
   for (const DeviceView& view : node.devices) {
-    if (view.ports.empty()) rows.push_back({view.device.name, Cell("unknown", Tone::warning)});
+    if (view.ports.empty()) rows.push_back({view.device.name, Cell(), Cell("unknown", Tone::warning)});
   }
   const std::string others =
       role_line(node, Role::internal, "Internal:", style) + role_line(node, Role::unused, "Unused:", style);
@@ -198,7 +216,8 @@ std::string render_ports_by_role(const NodeState& node, const Style& style, std:
     rows.insert(rows.begin(), {Cell("Fabric:", Tone::heading)});
   if (!management.empty()) rows.push_back({Cell("Management:", Tone::heading)});
   rows.insert(rows.end(), management.begin(), management.end());
-  return (rows.empty() ? "" : port_table(rows, as_rate, style, width)) + others;
+  return (rows.empty() ? "" : port_table(rows, as_rate, style, width)) + others +
+         moved_ports(node, as_rate, style, width);
 }
 
 }  // namespace verbena

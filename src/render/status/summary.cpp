@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "render/headroom/summary.hpp"
+#include "render/namespaces.hpp"
 #include "render/status/port_table.hpp"
 #include "render/status/status.hpp"
 
@@ -64,6 +65,13 @@ std::string kind_lines(const NodeState& node) {
   return text;
 }
 
+// Pods of one job differ only at the ends of their names.
+std::string short_job_label(const Owner& owner) {
+  const std::string job = owner.job_label().value_or("-");
+  if (owner.pod) return job.size() > 36 ? job.substr(0, 21) + "..." + job.substr(job.size() - 12) : job;
+  return job.size() > 28 ? job.substr(0, 25) + "..." : job;
+}
+
 std::string holder_table(const Accounts& accounts, const Style& style) {
   std::vector<const OwnerTotal*> owners;
   for (const OwnerTotal& total : accounts.owners) {
@@ -78,10 +86,8 @@ std::string holder_table(const Accounts& accounts, const Style& style) {
       return Cell((total->tally.partial[kind] ? "at least " : "") +
                   std::to_string(total->tally.counts[kind]));
     };
-    const std::string job = total->job.value_or("-");
-    table.add({total->owner.label(), job.size() > 28 ? job.substr(0, 25) + "..." : job,
-               count(ResourceKind::qp), count(ResourceKind::cq), count(ResourceKind::mr),
-               cell(total->tally.mr_bytes, format_bytes)});
+    table.add({total->owner.label(), short_job_label(total->owner), count(ResourceKind::qp),
+               count(ResourceKind::cq), count(ResourceKind::mr), cell(total->tally.mr_bytes, format_bytes)});
   }
   const std::string more = fmt::format("and {} more; see `verbena res`\n", owners.size() - shown);
   return "\n" + table.render(style) + (shown < owners.size() ? more : "");
@@ -130,12 +136,15 @@ std::string verdict_line(const Verdict& verdict, const Style& style) {
 std::string render_status(const StatusReport& report, const Style& style, std::size_t width) {
   const NodeState& node = report.node;
   std::string text = host_line(node.snapshot, style);
-  if (node.devices.empty()) {
+  const std::string unseen = unseen_devices_line(node.snapshot.unseen);
+  if (node.devices.empty() && !unseen.empty()) {
+    text += unseen;
+  } else if (node.devices.empty()) {
     text += node.snapshot.discovery_problems.empty() ? "No RDMA devices.\n"
                                                      : "The RDMA devices could not be listed.\n";
   } else {
     text += verdict_line(report.verdict, style) + kind_lines(node) + "\n" +
-            render_ports_by_role(node, style, width);
+            render_ports_by_role(node, style, width) + unseen;
     text += holder_table(node.accounts, style);
     if (const auto lendable = headroom_summary(report.headroom))
       text += "\nHeadroom: " + printable(*lendable) + "\n";

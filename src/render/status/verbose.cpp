@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "render/namespaces.hpp"
 #include "render/status/cells.hpp"
 #include "render/status/status.hpp"
 
@@ -174,6 +175,7 @@ std::string counter_sections(const Port& port, const PortCounters& counters, con
 std::string device_details(const DeviceView& view, const Accounts& accounts, const Style& style) {
   const Device& device = view.device;
   Facts facts;
+  if (device.moved_to) facts.add("network namespace", device.moved_to->label());
   facts.add("driver", device.driver);
   facts.add("firmware", device.firmware);
   facts.add("model", device.model);
@@ -209,7 +211,9 @@ std::string device_details(const DeviceView& view, const Accounts& accounts, con
 std::string render_status_verbose(const StatusReport& report, const Style& style) {
   const Snapshot& snapshot = report.node.snapshot;
   std::string text = host_details(snapshot, style);
-  if (snapshot.devices.empty() && snapshot.discovery_problems.empty()) text += "\nNo RDMA devices.\n";
+  if (snapshot.has_unseen()) text += "\n" + unseen_devices_line(snapshot.unseen);
+  if (snapshot.devices.empty() && snapshot.discovery_problems.empty() && !snapshot.has_unseen())
+    text += "\nNo RDMA devices.\n";
   for (const DeviceView& view : report.node.devices)
     text += device_details(view, report.node.accounts, style);
   return text + render_problems(report.problems, style);

@@ -57,7 +57,7 @@ OwnerRow process_row(const DeviceAccount& device, const OwnerTotal& total, const
   OwnerRow row = tally_row(device.name, total.tally);
   row[OwnerColumn::pid] = is_process ? count_field(total.owner.pid) : absent_field();
   row[OwnerColumn::command].cell = is_process ? cell(total.owner.command) : Cell(total.owner.label());
-  row[OwnerColumn::job] = total.job ? OwnerField{*total.job} : absent_field();
+  row[OwnerColumn::job] = total.job ? OwnerField{*total.owner.job_label()} : absent_field();
   row[OwnerColumn::growth] = growth_field(growth, total.owner.key());
   return row;
 }
@@ -67,7 +67,7 @@ OwnerRow job_row(const DeviceAccount& device, const GroupTotal& total, const Gro
   row[OwnerColumn::pid] = count_field(total.pids.size());
   const auto largest = std::ranges::find(device.owners, std::optional(total.name), &OwnerTotal::job);
   if (largest != device.owners.end()) row[OwnerColumn::command].cell = cell(largest->owner.command);
-  row[OwnerColumn::job].cell = total.name;
+  row[OwnerColumn::job].cell = total.label();
   row[OwnerColumn::growth] = growth_field(growth, total.name);
   return row;
 }
@@ -84,6 +84,7 @@ void add_device_rows(const DeviceAccount& device, const Growth& growth, Screen& 
 }
 
 std::string owners_note(const Snapshot& snapshot, const Accounts& accounts) {
+  if (snapshot.has_unseen()) return snapshot.unseen->text() + ".";
   const auto is_listed = [](const DeviceAccount& device) { return device.listed.has_value(); };
   if (std::ranges::any_of(accounts.devices, is_listed)) {
     return accounts.incomplete ? "Some owners or objects could not be read; a says why." : "";

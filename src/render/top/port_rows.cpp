@@ -71,9 +71,10 @@ PortRow port_row(const PortView& view, Samples& transmit, Samples& receive) {
           .state = device.failure ? failure_cell(*device.failure)
                    : view.state   ? port_state_cell(view)
                                   : cell(view.state),
-          .link_rate = {view.role != Role::fabric ? std::string(to_string(view.role))
-                        : has_rate                ? format_gbps(*view.capacity_gbps)
-                                                  : "",
+          .link_rate = {device.moved_to             ? "moved"
+                        : view.role != Role::fabric ? std::string(to_string(view.role))
+                        : has_rate                  ? format_gbps(*view.capacity_gbps)
+                                                    : "",
                         Tone::dim},
           .transmit = flow_of(view, "transmit", transmit),
           .receive = flow_of(view, "receive", receive),

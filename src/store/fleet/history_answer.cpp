@@ -33,6 +33,18 @@ struct Codec<history::Period> {
   }
 };
 
+namespace {
+
+Result<> decode_pods(const Node& node, PodsByJob& pods) {
+  VERBENA_TRY(expect_kind(node, Node::Kind::object));
+  VERBENA_TRY(
+      DecodeBudget::spend(node, node.items.size() * (sizeof(PodsByJob::value_type) + 3 * kAllocationBytes)));
+  for (const Node& item : node.items) VERBENA_TRY(verbena::decode(item, pods[std::string(item.key)]));
+  return {};
+}
+
+}  // namespace
+
 Result<fleet::HistoryAnswer> fleet::decode_history_answer(const Node& document) {
   VERBENA_TRY(check_format(document, "history", 1, {"ports"}));
   const DecodeBudget budget(document);
@@ -42,6 +54,8 @@ Result<fleet::HistoryAnswer> fleet::decode_history_answer(const Node& document) 
   field("ports", answer.ports);
   field("problems", answer.problems);
   field("off_fabric_ports", answer.off_fabric_ports);
+  if (const Node* pods = field.status ? document.find("pods") : nullptr)
+    field.status = decode_pods(*pods, answer.pods);
   if (!field.status) return fail(field.status.error().within("damaged history"));
   return answer;
 }

@@ -7,6 +7,7 @@
 
 #include "base/document.hpp"
 #include "model/history.hpp"
+#include "model/job.hpp"
 #include "model/snapshot.hpp"
 
 namespace verbena::fleet {
@@ -19,6 +20,7 @@ struct HistoryAnswer {
   std::vector<history::Period> ports;
   std::vector<Problem> problems;
   std::vector<std::string> off_fabric_ports;
+  PodsByJob pods;
 };
 
 Result<HistoryAnswer> decode_history_answer(const Node& document);

@@ -62,5 +62,25 @@ TEST(Job, ASluidGivesWayToItsNumberAndBothFindTheJob) {
   EXPECT_EQ(shown_job_name(full, {}), "slurm:42");
 }
 
+TEST(Job, APodIsFoundByItsUidAndByItsName) {
+  const std::string full = with_pod_name("pod:1a-2b", PodName{"ml", "trainer-0"});
+  EXPECT_EQ(shown_job_name(full, {}), "pod:1a-2b");
+  EXPECT_EQ(job_label("pod:1a-2b", pod_name_in(full)), "pod:ml/trainer-0");
+  for (const char* wanted : {"1a-2b", "pod:1a*", "ml/trainer-0", "pod:ml/*", "*/trainer-?", "trainer-0"})
+    EXPECT_TRUE(job_matches(wanted, full)) << wanted;
+  for (const char* wanted : {"ml", "pod:m*", "web/trainer-0", "trainer", "1a-2b/ml/trainer-0"})
+    EXPECT_FALSE(job_matches(wanted, full)) << wanted;
+  EXPECT_FALSE(pod_name_in("slurm:42/sEKNKTV3WPV500"));
+}
+
+TEST(Job, APodsNameAloneMustMeanOneJob) {
+  const std::vector<std::string> jobs{"pod:1/ml/a",  "pod:2/ml/a",    "pod:3/ml/b",
+                                      "pod:4/web/b", "pod:5/ml/cron", "unit:cron.service"};
+  for (const char* wanted : {"a", "ml/b", "*/b", "pod:cron", "nothing"})
+    EXPECT_TRUE(check_job_is_unambiguous(wanted, jobs)) << wanted;
+  for (const char* wanted : {"b", "pod:b", "cron"})
+    EXPECT_FALSE(check_job_is_unambiguous(wanted, jobs)) << wanted;
+}
+
 }  // namespace
 }  // namespace verbena
