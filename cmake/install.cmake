@@ -31,7 +31,7 @@ if(VERBENA_LIBRARIES) # of the portable program
   install(DIRECTORY ${VERBENA_LIBRARIES}/licences TYPE DOC)
   install(FILES ${packaging}/portable/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
 endif()
-install(DIRECTORY ${packaging}/grafana ${packaging}/kubernetes ${packaging}/prometheus ${packaging}/slurm
+install(DIRECTORY ${packaging}/grafana ${packaging}/helm ${packaging}/prometheus ${packaging}/slurm
         DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena USE_SOURCE_PERMISSIONS)
 install(FILES ${packaging}/verbena.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena)
 
