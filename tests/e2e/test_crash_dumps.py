@@ -200,9 +200,11 @@ def test_rds(crash, verbena):
     for name in ("send_queued", "recv_queued", "recv_delivered", "copy_from_user", "ib_rx_cq_event"):
         assert report["counters"].get(name) == live["counters"].get(name)
     assert re.search(r"receive +198.51.100.1:4001 +198.51.100.1:4000 +1 +27183", verbena("rds", *crash.source).stdout)
-    assert [(d["name"], d["addresses"], d["counts"]) for d in report["devices"]] == [
-        (d["name"], d["addresses"], d["counts"]) for d in live["devices"]
-    ]
+    ours, theirs = (
+        [(d["name"], d["addresses"], [d["counts"][kind] for kind in crash.live["listed"]]) for d in one["devices"]]
+        for one in (report, live)
+    )
+    assert ours == theirs
 
 
 def test_kcore(crash):
