@@ -26,7 +26,8 @@ void write_alarm_fields(JsonWriter& json, const Alarm& alarm, std::string_view s
       .field("command", alarm.owner->command)
       .field("job", alarm.owner->job)
       .field("module", alarm.owner->module);
-  write_pod(json, alarm.owner->pod).end();
+  if (alarm.owner->job.value_or("").starts_with("pod:")) write_pod(json, alarm.owner->pod);
+  json.end();
 }
 
 }  // namespace verbena
