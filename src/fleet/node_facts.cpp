@@ -103,6 +103,14 @@ void add_device(const FactList& list, const Device& device) {
   list.add(Property::pcie_speed, device.pci->link.speed_gts, "{:g} GT/s");
 }
 
+// A whole adapter that a pod has taken may be any rail.
+bool has_lent_adapter(const Snapshot& snapshot) {
+  const auto is_moved = [](const Device& device) { return device.moved_to && !device.is_virtual_function(); };
+  const auto is_whole = [](const UnseenDevice& device) { return device.physical_function.empty(); };
+  return std::ranges::any_of(snapshot.devices, is_moved) ||
+         (snapshot.unseen && std::ranges::any_of(snapshot.unseen->devices, is_whole));
+}
+
 void add_checks(std::vector<Fact>& facts, const Verdict& verdict) {
   for (const Finding& finding : verdict.findings) {
     if (finding.status != CheckStatus::fail && finding.status != CheckStatus::warn) continue;
@@ -144,7 +152,7 @@ ErrorBaseline error_baseline(const Snapshot& snapshot) {
 NodeFacts node_facts(const NodeState& state, const Verdict& verdict, const ErrorBaseline* baseline) {
   const Snapshot& snapshot = state.snapshot;
   if (baseline != nullptr && baseline->boot_id != snapshot.host.boot_id) baseline = nullptr;
-  NodeFacts found{.lists_all_devices = snapshot.discovery_problems.empty()};
+  NodeFacts found{.lists_all_devices = snapshot.discovery_problems.empty() && !has_lent_adapter(snapshot)};
   const FactList node{found.facts, "node"};
   node.add(Property::kernel, snapshot.host.kernel);
   node.add(Property::rdma_core, snapshot.host.rdma_core);

@@ -161,6 +161,8 @@ def test_rails_that_pods_take_are_not_missed(verbena, spawn, make_root, tmp_path
     assert finding["blame"] == "caller"
     verbena("snapshot", "--root", moved, "-o", tmp_path / "after")
     assert "in another network namespace" in verbena("diff", tmp_path / "before", tmp_path / "after").stdout
+    (tmp_path / "alike").write_bytes((tmp_path / "before").read_bytes())
+    assert verbena.json("fleet", *(tmp_path / name for name in ("before", "alike", "after")))["outliers"] == []
 
     agent = Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path / "state", "--boot-grace", "0s")
     agent.wait_for_samples()
