@@ -1,7 +1,6 @@
 """The Helm chart: rendered, run as an agent, and installed on a real API server."""
 
 import base64
-import json
 import re
 import tomllib
 
@@ -10,26 +9,11 @@ import yaml
 
 from support import REPO
 from support.agent import Agent, fetch
-from support.kubernetes import CHART, kubernetes, kubernetes_program  # noqa: F401
+from support.kubernetes import CHART, helm_template, kubernetes, kubernetes_program, pod_of, render_chart  # noqa: F401
 from support.placement import Ticker, cgroup_v2, machine
 from support.processes import run
 from support.secret import write_secret
 from support.waiting import free_port, wait_until
-
-
-def helm_template(values, *options, status=0):
-    helm = kubernetes_program("helm")
-    words = ("template", "verbena", CHART, "--kubeconfig=/dev/null", "--values=-", *options)
-    return run(helm, *words, input=json.dumps(values), status=status)
-
-
-def render(*options, **values):
-    """The chart's objects by kind."""
-    return {each["kind"]: each for each in yaml.safe_load_all(helm_template(values, *options).stdout) if each}
-
-
-def pod_of(objects):
-    return objects["DaemonSet"]["spec"]["template"]["spec"]
 
 
 def test_the_chart_is_of_this_version_and_has_the_rules_of_prometheus():
@@ -41,7 +25,7 @@ def test_the_chart_is_of_this_version_and_has_the_rules_of_prometheus():
 
 def test_by_default_the_pod_has_one_capability_no_right_and_no_log():
     run(kubernetes_program("helm"), "lint", "--strict", CHART)
-    objects = render()
+    objects = render_chart()
     assert set(objects) == {"ServiceAccount", "Secret", "ConfigMap", "DaemonSet"}
     pod = pod_of(objects)
     (container,) = pod["containers"]
@@ -54,7 +38,7 @@ def test_by_default_the_pod_has_one_capability_no_right_and_no_log():
 
 def test_prometheus_gets_the_job_name_that_the_rules_ask_for():
     wanted = {"enabled": True, "labels": {"release": "monitoring"}}
-    objects = render(podMonitor=wanted, prometheusRule=wanted)
+    objects = render_chart(podMonitor=wanted, prometheusRule=wanted)
     monitor, rule = objects["PodMonitor"], objects["PrometheusRule"]
     assert monitor["metadata"]["labels"]["release"] == rule["metadata"]["labels"]["release"] == "monitoring"
     assert rule["spec"] == yaml.safe_load((REPO / "packaging/prometheus/alerts.yml").read_text())
@@ -83,7 +67,7 @@ def test_values_that_would_not_work_are_refused(values, options, complaint):
 def test_the_agent_and_its_commands_run_on_the_charts_settings_and_token(verbena, spawn, eight_nics, tmp_path):
     rule = {"match": 'pod:ml/"odd"<*', "score": 12.5}
     settings = {"source": {"exclude": ["mlx5_7"]}, "metrics": {"max_jobs": 3}, "headroom": {"workload": [rule]}}
-    objects = render(settings=settings, port=free_port())
+    objects = render_chart(settings=settings, port=free_port())
     text = objects["ConfigMap"]["data"]["verbena.toml"]
     assert tomllib.loads(text)["headroom"] == {"workload": [rule]}
     write_secret(tmp_path / "token", base64.b64decode(objects["Secret"]["data"]["token"]).decode())
