@@ -1,5 +1,7 @@
 #include "transfer/verbs/rendezvous.hpp"
 
+#include <sys/epoll.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -65,6 +67,31 @@ Attempt<> resolve_address(QueuePair& pair, SocketAddress server, std::string_vie
   }
 }
 
+bool is_software_iwarp(const QueuePair& pair) {
+  constexpr std::uint32_t kSiwVendor = 0x626D74;
+  ibv_device_attr device{};
+  return pair.is_iwarp() && ibv_query_device(pair.id()->verbs, &device) == 0 &&
+         device.vendor_id == kSiwVendor;
+}
+
+// siw makes its TCP connection inside rdma_connect, which on a dead link blocks for minutes. So the same
+// connection is tried first, by a socket for which the wait can end.
+Attempt<> reach_by_tcp(const QueuePair& pair, const SocketAddress& server, const AwaitReadable& await) {
+  const SocketAddress bound = SocketAddress::from(rdma_get_local_addr(pair.id())).value_or(SocketAddress());
+  const SocketAddress source = SocketAddress::parse(bound.ip()).value_or(SocketAddress());
+  const Fd trial(socket(server.get()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!trial || bind(trial.get(), source.get(), source.size()) != 0) return fail_errno("a TCP socket");
+  if (::connect(trial.get(), server.get(), server.size()) != 0 && errno != EINPROGRESS)
+    return fail_errno("connect");
+  // This is readable once the socket is writable.
+  const Fd connected(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event event{.events = EPOLLOUT};
+  if (!connected || epoll_ctl(connected.get(), EPOLL_CTL_ADD, trial.get(), &event) != 0)
+    return fail_errno("epoll");
+  while (epoll_wait(connected.get(), &event, 1, 0) < 1) VERBENA_TRY(await(connected.get()));
+  return connect_outcome(trial.get(), server);
+}
+
 }  // namespace
 
 Attempt<std::uint16_t> listen_for_queue_pair(QueuePair& pair, std::optional<std::uint8_t> traffic_class) {
@@ -95,6 +122,10 @@ Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendez
   set_link_timeout(pair.id(), rendezvous.link_timeout);
   VERBENA_TRY(resolve_address(pair, server, doing, rendezvous.await));
   VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kRouteTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
+  if (is_software_iwarp(pair)) {
+    if (const Attempt<> reached = reach_by_tcp(pair, server, rendezvous.await); !reached)
+      return fail(reached.error().within(doing));
+  }
   VERBENA_TRY(pair.create());
   rdma_conn_param parameters = connection_parameters(pair, rendezvous);
   VERBENA_ASSIGN(const CmEvent event,
