@@ -24,6 +24,8 @@ Result<bool> netlink_outcome(std::string_view payload) {
   return true;
 }
 
+Failure no_answer_in_time() { return fail(Cause::timed_out, "netlink: no complete answer in time"); }
+
 }  // namespace
 
 std::optional<NetlinkAttribute> NetlinkAttributes::next() {
@@ -93,7 +95,8 @@ Result<> NetlinkSocket::send(const NetlinkRequest& request) {
 }
 
 Result<std::string_view> NetlinkSocket::receive(MonoTime deadline) {
-  while (mono_now() < deadline) {
+  // The kernel answers inside send, which can be slow, so a reply may be waiting although the time is up.
+  do {
     sockaddr_nl sender{};
     socklen_t sender_bytes = sizeof sender;
     const ssize_t got = ::recvfrom(fd_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT | MSG_TRUNC,
@@ -105,8 +108,8 @@ Result<std::string_view> NetlinkSocket::receive(MonoTime deadline) {
     if (got < 0 && errno != EAGAIN && errno != EINTR) return fail_errno("netlink");
     pollfd readable{fd_.get(), POLLIN, 0};
     ::poll(&readable, 1, poll_timeout_ms(deadline));
-  }
-  return fail(Cause::timed_out, "netlink: no complete answer in time");
+  } while (mono_now() < deadline);
+  return no_answer_in_time();
 }
 
 Result<> NetlinkSocket::exchange(const NetlinkRequest& request, MonoTime deadline,
@@ -115,6 +118,7 @@ Result<> NetlinkSocket::exchange(const NetlinkRequest& request, MonoTime deadlin
   for (bool complete = false; !complete;) {
     VERBENA_ASSIGN(const std::string_view datagram, receive(deadline));
     VERBENA_ASSIGN(complete, read_netlink_datagram(datagram, sequence_, request.dump, handler));
+    if (!complete && mono_now() >= deadline) return no_answer_in_time();
   }
   return {};
 }
