@@ -7,6 +7,7 @@ import pytest
 
 from support.agent import Agent
 from support.processes import run
+from support.resources import counts_bytes
 from support.secret import write_secret
 from support.waiting import wait_until
 
@@ -33,8 +34,8 @@ def test_history_names_the_job_on_a_link_that_went_down(verbena, spawn, hold, op
         assert (alarm["device"], alarm["state"], alarm["jobs"]) == ("rxe1", "firing", ["slurm:9191"])
 
         (rail,) = verbena.json("fleet", agent.url, "--job", "9191", "--timeout", "60s")["job"]["rails"]
-        # Soft-RoCE counts no bytes.
-        assert (rail["device"], rail["throughput"]["value"], rail["retransmits"]["value"]) == ("rxe1", None, 0)
+        idle = 0 if counts_bytes() else None
+        assert (rail["device"], rail["throughput"]["value"], rail["retransmits"]["value"]) == ("rxe1", idle, 0)
     finally:
         run("ip", "link", "set", "eth1", "carrier", "on")
         holder.stop()

@@ -8,6 +8,7 @@ import pytest
 
 from support.hang import hung
 from support.processes import run
+from support.resources import counts_bytes
 from support.waiting import wait_until
 
 PATIENT = ("--timeout", "60s")
@@ -75,7 +76,9 @@ def test_a_bond_with_a_vlan_and_ethtool_counters(verbena):
     assert (port["bond"]["mode"], port["capacity_gbps"]) == ("balance-xor", 20)
     (vlan,) = port["vlans"]
     assert (vlan["name"], vlan["vlan_id"], vlan["addresses"][0]) == ("storage", 43, "192.0.2.7/25")
-    assert [name for name in port["raw_counters"] if name.startswith("ethtool/")] == ["ethtool/peer_ifindex"]
+    # Newer kernels add the counters of the page pool.
+    names = [name for name in port["raw_counters"] if name.startswith("ethtool/") and "_pp_" not in name]
+    assert names == ["ethtool/peer_ifindex"]
 
 
 def test_without_privilege_only_verbs_is_unknown(verbena):
@@ -92,7 +95,8 @@ def test_without_privilege_only_verbs_is_unknown(verbena):
 
 
 def test_a_hung_device_leaves_the_other_complete(verbena, tmp_path):
-    counter, stand_in = "/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts", tmp_path / "counter"
+    name = "counters/port_rcv_packets" if counts_bytes() else "hw_counters/rcvd_pkts"
+    counter, stand_in = f"/sys/class/infiniband/rxe0/ports/1/{name}", tmp_path / "counter"
     stand_in.write_text("0\n")
     run("mount", "--bind", stand_in, counter)
     try:
@@ -119,7 +123,7 @@ def test_rates_and_diff_around_a_job(verbena, spawn, hold, tmp_path):
         rate = port["rates"]["transmit_packets"]
     client.stop()
     server.stop()
-    assert rate > 0 and port["counters"]["transmit_bytes"] is None
+    assert rate > 0 and (port["counters"]["transmit_bytes"] is not None) == counts_bytes()
 
     hold("rxe0", mrs=3, name="leaky")
     ip("link set eth1 carrier off")

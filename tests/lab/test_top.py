@@ -3,6 +3,7 @@
 import pytest
 
 from support.processes import run
+from support.resources import counts_bytes
 from support.tmux import Terminal
 
 
@@ -21,7 +22,8 @@ def test_top_shows_traffic_sorts_owners_names_a_leak_and_alarms(verbena, spawn, 
         "-c",
         "rping -s -a 198.51.100.1 -p 7301 & until rping -c -a 198.51.100.1 -p 7301; do sleep 0.2; done",
     )
-    terminal.wait_for(r"^rxe0/1 +active +tx +[1-9][\d.]*k? p/s ■")
+    unit = " ?[kMG]?b/s" if counts_bytes() else "k? p/s"
+    terminal.wait_for(rf"^rxe0/1 +active +tx +[1-9][\d.]*{unit} ■")
     try:
         run("ip", "link", "set", "eth1", "down")
         terminal.wait_for(r"^rxe1/1 +down[\s\S]*^CRITICAL rxe1/1 link_down")

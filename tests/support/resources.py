@@ -17,6 +17,11 @@ ADDRESS = "198.51.100.1"
 CGROUPS = Path("/sys/fs/cgroup")
 
 
+def counts_bytes():
+    """Soft-RoCE has a `counters` folder, with bytes, on Linux 7.2 but not on 6.12."""
+    return Path("/sys/class/infiniband/rxe0/ports/1/counters/port_xmit_data").exists()
+
+
 def kernel_counts():
     return {d["ifname"]: {k: d.get(k) for k in KINDS} for d in json.loads(run("rdma", "-j", "res").stdout)}
 
