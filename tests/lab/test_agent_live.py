@@ -92,7 +92,8 @@ def test_a_leaking_process_is_named_and_a_steady_one_is_not(agent, spawn, tool, 
         (job / "rdma.max").write_text(f"rxe1 hca_object={int(held)}")
         assert agent.wait_for_alarm("resource_limit", device="rxe1")["owner"]["job"] == "slurm:777"
     agent.wait_for_no_alarm()
-    assert not agent.metrics().series("verbena_job_resources", job_id="slurm:777")
+    # The kernel frees a context some time after its objects.
+    agent.wait_for_metrics(lambda it: not it.series("verbena_job_resources", job_id="slurm:777"), "the job to go")
 
 
 def test_a_renamed_device_keeps_its_identity(agent, webhook):

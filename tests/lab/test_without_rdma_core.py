@@ -28,8 +28,8 @@ def test_status_and_res_need_no_verbs(without, hold):
     holder = hold("rxe0", mrs=3)
     verbena = without("libibverbs")
     status = verbena.json("status", "--window", "0", *PATIENT)
-    assert status["problems"] == [] and [device["name"] for device in status["devices"]] == ["rxe0", "rxe1"]
-    assert INSTALL in verbena("status", "--verbose", "--window", "0", *PATIENT).stdout
+    assert status["result"] == "pass" and [device["name"] for device in status["devices"]] == ["rxe0", "rxe1"]
+    assert status["problems"] and all(INSTALL in problem["message"] for problem in status["problems"])
     assert str(holder.pid) in verbena("res", *PATIENT).stdout
 
 

@@ -21,7 +21,7 @@ TEST(DumpWalk, XarraysOfEveryHeight) {
     const DeviceAccount device = only_device(FakeKernel(count));
     EXPECT_TRUE(device.counts[kMr].is(count)) << count;
     EXPECT_TRUE(device.listed->mr_bytes.is(100 * count));
-    EXPECT_FALSE(device.listed->is_partial());
+    EXPECT_FALSE(device.listed->partial[kMr]);
   }
 }
 
