@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import siw
+from . import kbuild
 from .kernel import RELEASES
 from .machine import MACHINES, Machine
 
@@ -114,8 +114,8 @@ def _why_no_such_guest(kernel: str, arch: str, transport: str) -> str | None:
         return f"--arch {arch} needs a host of that type"
     if kernel.endswith("-16k") and arch != "aarch64":
         return f"--kernel {kernel} needs --arch aarch64"
-    if transport == "siw" and (kernel != siw.SERIES or MACHINES[arch].is_foreign):
-        return f"--transport siw needs --kernel {siw.SERIES}, and this machine's --arch"
+    if transport == "siw" and (kernel != kbuild.SERIES or MACHINES[arch].is_foreign):
+        return f"--transport siw needs --kernel {kbuild.SERIES}, and this machine's --arch"
     return None
 
 
