@@ -71,6 +71,8 @@ def jobs_of(suite: str) -> Iterator[Job]:
     elif suite == "siw":
         yield lab_job("siw", "--transport siw", ["test_transfer", "siw/iwarp"])
         yield guest_job("transfer_link_cut", "siw", "VERBENA_KERNELS=6.1 VERBENA_TRANSPORT=siw")
+    elif suite == "cables":
+        yield lab_job("cables", "--kernel 6.1", ["stand_in/cables"])
     elif suite == "arm64":
         # Larger pages show what takes 4 KiB for granted.
         tests = ["test_check", "test_inventory", "test_res", "test_transfer"]

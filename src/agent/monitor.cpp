@@ -89,7 +89,9 @@ void Monitor::start_reads(MonoTime now) {
 }
 
 void Monitor::publish() {
-  Round round = watcher_.update(collector_->snapshot());
+  Snapshot snapshot = collector_->snapshot();
+  published_cables_.add_to(snapshot);
+  Round round = watcher_.update(std::move(snapshot));
   std::vector<PortTotals> totals = totals_.update(*round.node);
   AlarmMemory memory = watcher_.memory();
   notifier_->announce(memory, round.events, round.snapshot->host);

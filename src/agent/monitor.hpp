@@ -8,6 +8,7 @@
 #include "agent/setup.hpp"
 #include "agent/web_server.hpp"
 #include "collect/collector.hpp"
+#include "store/published_cables.hpp"
 
 namespace verbena {
 
@@ -51,6 +52,7 @@ class Monitor {
   std::optional<Collector> collector_;
   bool warming_up_ = true;
   Schedule schedule_;
+  PublishedCables published_cables_;
   Watcher watcher_;
   RunningTotals totals_;
   std::shared_ptr<const ServedSettings> serving_ = std::make_shared<ServedSettings>();

@@ -27,7 +27,9 @@ std::vector<Need> own_needs(const AgentConfig& config) {
   return {{Parts::counters | Parts::resource_counts, interval},
           {Parts::configuration | Parts::rds, config.configuration_interval.value_or(paced(12, 10s, 5min))},
           {Parts::owners, config.owners_interval.value_or(paced(6, 1s, 5min))},
-          {Parts::firmware | Parts::caller, config.firmware_interval.value_or(paced(120, 1min, 1h))}};
+          {Parts::cables, config.cable_interval.value_or(paced(12, 10s, 5min))},
+          {Parts::firmware | Parts::caller | Parts::all_cables | Parts::labels,
+           config.firmware_interval.value_or(paced(120, 1min, 1h))}};
 }
 
 Schedule::Schedule(const std::vector<Need>& needs, MonoTime start) {

@@ -13,7 +13,7 @@
 namespace verbena {
 
 // All that the faults look at, apart from owners.
-inline constexpr Parts kJudgedParts = Parts::devices | Parts::resource_counts | Parts::caller;
+inline constexpr Parts kJudgedParts = Parts::devices | Parts::resource_counts | Parts::caller | Parts::cables;
 
 // --expect and --state-dir.
 std::vector<Option> judging_option_list();

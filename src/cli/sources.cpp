@@ -8,6 +8,7 @@
 #include "model/resource_set.hpp"
 #include "os/files.hpp"
 #include "store/alarm_file.hpp"
+#include "store/published_cables.hpp"
 #include "store/snapshot_file.hpp"
 
 namespace verbena {
@@ -125,6 +126,7 @@ Result<std::string> state_folder(const Arguments& arguments) {
 }
 
 Snapshot with_agents_record(Snapshot snapshot, const Arguments& arguments) {
+  PublishedCables().add_to(snapshot);
   const auto folder = state_folder(arguments);
   // The usual folder tells of this host, and not of a tree of files.
   if (snapshot.replayed ||

@@ -27,8 +27,9 @@ Collector::Collector(const CollectOptions& options)
     : origin_(options.use_kernel ? Origin::live : Origin::files),
       filter_(options.filter),
       lanes_(std::make_unique<Lanes>()) {
-  for (const auto make : {make_host_source, make_device_source, make_pci_source, make_resource_source,
-                          make_npu_source, make_rds_source, make_caller_source, make_placement_source}) {
+  for (const auto make :
+       {make_host_source, make_device_source, make_pci_source, make_cable_source, make_resource_source,
+        make_npu_source, make_rds_source, make_caller_source, make_placement_source}) {
     if (auto source = make(options)) sources_.push_back(std::move(source));
   }
 }

@@ -19,10 +19,13 @@ enum class Parts : std::uint16_t {
   resource_counts = 1U << 3U,  // the seven counts of each device, which are cheap
   owners = 1U << 4U,           // every object and who holds it, which is dear
   rds = 1U << 5U,
-  caller = 1U << 6U,     // limits, device nodes and settings, as this process sees them
-  placement = 1U << 7U,  // NUMA nodes, and workloads with their CPU use
+  caller = 1U << 6U,      // limits, device nodes and settings, as this process sees them
+  placement = 1U << 7U,   // NUMA nodes, and workloads with their CPU use
+  cables = 1U << 8U,      // the modules of links that are up, LLDP, and the kernel's log
+  all_cables = 1U << 9U,  // also the modules of links that are down, and far ends on InfiniBand
+  labels = 1U << 10U,     // the adapters' parts, serials and slots
   devices = counters | configuration | firmware,
-  all = 0xFF,
+  all = 0x7FF,
 };
 
 constexpr Parts operator|(Parts a, Parts b) {

@@ -41,6 +41,7 @@ class Latest {
 std::unique_ptr<Source> make_host_source(const CollectOptions& options);
 std::unique_ptr<Source> make_device_source(const CollectOptions& options);
 std::unique_ptr<Source> make_pci_source(const CollectOptions& options);
+std::unique_ptr<Source> make_cable_source(const CollectOptions& options);
 std::unique_ptr<Source> make_resource_source(const CollectOptions& options);
 std::unique_ptr<Source> make_npu_source(const CollectOptions& options);
 std::unique_ptr<Source> make_rds_source(const CollectOptions& options);

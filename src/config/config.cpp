@@ -50,6 +50,7 @@ Result<> read_agent_table(const Node& table, const std::string& folder, AgentCon
   period("interval", agent.interval);
   period("configuration_interval", agent.configuration_interval);
   period("owners_interval", agent.owners_interval);
+  period("cable_interval", agent.cable_interval);
   period("firmware_interval", agent.firmware_interval);
   return fields.finish();
 }

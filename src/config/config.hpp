@@ -43,6 +43,7 @@ struct AgentConfig {
   std::optional<Duration> interval;
   std::optional<Duration> configuration_interval;
   std::optional<Duration> owners_interval;
+  std::optional<Duration> cable_interval;
   std::optional<Duration> firmware_interval;
   bool operator==(const AgentConfig&) const = default;
 };

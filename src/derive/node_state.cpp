@@ -95,7 +95,8 @@ void NodeState::add_devices() {
                        .expected = options.inventory ? options.inventory->find_adapter(device.name) : nullptr,
                        .card = card_of(device),
                        .pci = map.place_of(device),
-                       .access = node_access(caller, device, options.for_caller)});
+                       .access = node_access(caller, device, options.for_caller),
+                       .events = events_of(snapshot, device)});
   }
   if (options.for_caller) find_withheld();
   std::map<std::string_view, const DeviceView*> physical;
@@ -149,7 +150,9 @@ void NodeState::add_ports(std::span<const SeenDevice> seen) {
                                       .elsewhere = has_netdev_elsewhere(snapshot.host, device, port)});
       if (view.kind.is(FabricKind::iw) && port.state.is(PortState::init)) view.state = PortState::down;
       if (options.inventory) view.expected = options.inventory->find_port(device.name, port.number);
-      if (const SeenPort* before = known != seen.end() ? known->find_port(port.number) : nullptr) {
+      const SeenPort* before = known != seen.end() ? known->find_port(port.number) : nullptr;
+      view.cables = cables_of(snapshot, view, before);
+      if (before != nullptr) {
         view.was_up = true;
         view.past.best_gbps = before->best_rate_gbps;
       }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "derive/cables.hpp"
 #include "derive/counters.hpp"
 #include "derive/job_settings.hpp"
 #include "derive/past.hpp"
@@ -35,6 +36,7 @@ struct DeviceView {
   Reading<NodeAccess> access;  // of its verbs node
   // The caller has other devices, but was not given this one and does not ask for it.
   bool withheld = false;
+  std::vector<const KernelEvent*> events;
 
   bool may_open() const { return !access || *access == NodeAccess::usable; }
   // One that has moved to another network namespace is watched by whoever is there.
@@ -61,6 +63,7 @@ struct PortView {
   bool elsewhere = false;
   // The first port on the same cable: a VF's parent, the other half of a Socket Direct card, or itself.
   const PortView* link = nullptr;
+  std::vector<CableView> cables;  // none on a VF, or where they were not read
 
   Role role = Role::unused;
   const char* reason = "";     // for the role: one sentence

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/enum_names.hpp"
+
 namespace verbena {
 namespace {
 
@@ -48,6 +50,12 @@ Reading<double> narrowest_gbps(const Device& device, const std::vector<PciLink>&
   return least;
 }
 
+}  // namespace
+
+std::string_view to_string(PciDistance distance) {
+  return EnumNames<PciDistance, 5>{{"PIX", "PXB", "PHB", "NODE", "SYS"}}.name(distance);
+}
+
 PciDistance distance_between(const BusFunction& a, const BusFunction& b) {
   if (const std::size_t shared = shared_bridges(a, b); shared > 0) {
     return std::max(a.path.size(), b.path.size()) <= shared + 2 ? PciDistance::pix : PciDistance::pxb;
@@ -55,8 +63,6 @@ PciDistance distance_between(const BusFunction& a, const BusFunction& b) {
   if (!a.path.empty() && !b.path.empty() && a.path.front() == b.path.front()) return PciDistance::phb;
   return a.numa_node == b.numa_node ? PciDistance::node : PciDistance::sys;
 }
-
-}  // namespace
 
 PciMap::PciMap(std::span<const BusFunction> bus) {
   for (const BusFunction& function : bus) {

@@ -12,6 +12,8 @@ namespace verbena {
 
 // As nvidia-smi has them: one PCIe switch, several, one host bridge, one NUMA node, and across nodes.
 enum class PciDistance : std::uint8_t { pix, pxb, phb, node, sys };
+std::string_view to_string(PciDistance distance);
+PciDistance distance_between(const BusFunction& a, const BusFunction& b);
 
 // Where a device sits on the PCI bus.
 struct PciPlace {

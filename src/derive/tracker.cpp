@@ -114,7 +114,7 @@ void NodeTracker::enrol(const Snapshot& snapshot) {
   for (SeenDevice& seen : seen_) {
     if (!snapshot.host.boot_id || snapshot.host.boot_id.is(seen.boot_id)) continue;
     seen.boot_id = *snapshot.host.boot_id;
-    for (SeenPort& port : seen.ports) port = {port.number, port.best_rate_gbps};
+    for (SeenPort& port : seen.ports) port = {port.number, port.best_rate_gbps, {}, {}, port.cables};
   }
 }
 
@@ -134,6 +134,7 @@ void NodeTracker::track_port(const NodeState& node, PortView& view, PortTrack& t
       std::erase_if(rises, [&port](const Rise& rise) { return rise.time > port.earlier->time; });
     rises.push_back({now, static_cast<double>(amount)});
   };
+  track_cables(node, view, track, *kept);
   std::uint64_t falls = 0;
   if (std::exchange(track.sampled, port.counters.time) != port.counters.time) {
     for (const auto& [name, amount] : trouble_rises(port, view.counters)) {
@@ -162,6 +163,22 @@ void NodeTracker::track_port(const NodeState& node, PortView& view, PortTrack& t
   for (auto& [name, rises] : kept->rises) age_rises(rises, now, options_.lookback);
   std::erase_if(kept->rises, [](const auto& entry) { return entry.second.empty(); });
   view.past = {view.past.best_gbps, kept->falls, kept->rises, now - track.watched_since.value_or(now)};
+}
+
+// Before the track takes in the port's latest sample.
+void NodeTracker::track_cables(const NodeState& node, PortView& view, PortTrack& track, SeenPort& kept) {
+  if (view.cables.empty()) return;
+  const Port& port = view.port;
+  // The first sample of a link has the errors of its training.
+  const bool came_up = track.sampled && !track.was_active;
+  const bool is_new = !node.past.is_one_reading && port.earlier && track.sampled != port.counters.time;
+  kept.cables.clear();
+  for (CableView& cable : view.cables) {
+    if (came_up) cable.ber.reset();
+    track.cables[cable.read->member].update(node.snapshot, cable,
+                                            is_new ? port.counters.time - port.earlier->time : Duration());
+    if (cable.past) kept.cables.push_back(cable.past);
+  }
 }
 
 void NodeTracker::find_absent(NodeState& node) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "derive/cable_track.hpp"
 #include "derive/node_state.hpp"
 
 namespace verbena {
@@ -26,12 +27,14 @@ class NodeTracker {
     std::optional<MonoTime> sampled;
     std::optional<MonoTime> watched_since;
     bool was_active = false;
-    bool counter_owes_fall = false;  // the state has shown a fall that the counter has not
-    bool state_owes_fall = false;    // the other way round
+    bool counter_owes_fall = false;            // the state has shown a fall that the counter has not
+    bool state_owes_fall = false;              // the other way round
+    std::map<std::string, CableTrack> cables;  // by member
   };
 
   void enrol(const Snapshot& snapshot);
   void track_port(const NodeState& node, PortView& view, PortTrack& track, SeenDevice& seen) const;
+  static void track_cables(const NodeState& node, PortView& view, PortTrack& track, SeenPort& kept);
   void find_absent(NodeState& node);
   void count_failures(NodeState& node);
   void track_growth(NodeState& node);

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/text.hpp"
+#include "derive/gpus.hpp"
 #include "derive/inventory.hpp"
 
 namespace verbena {
@@ -26,7 +28,8 @@ struct Choice {
   bool is_roce() const { return fabric_kind(*device, *port).is(FabricKind::roce); }
 };
 
-// The rails of the largest network come first. Management ports serve only where they are asked for.
+// The rails of the largest network come first, and of those the nearest to a GPU. Management ports serve only
+// where they are asked for.
 std::vector<const PortView*> usable_ports(const NodeState& node, Role role,
                                           std::vector<std::string>& warnings) {
   std::vector<const PortView*> ports;
@@ -50,6 +53,9 @@ std::vector<const PortView*> usable_ports(const NodeState& node, Role role,
   });
   std::map<std::optional<FabricKind>, double> gbps;
   for (const PortView* view : ports) gbps[view->kind.optional()] += view->full_gbps.optional().value_or(0);
+  std::ranges::stable_sort(ports, {}, [](const PortView* view) {
+    return view->owner.pci.gpu_distance.value_or(PciDistance::sys);
+  });
   std::ranges::stable_sort(ports, std::greater(),
                            [&gbps](const PortView* view) { return gbps[view->kind.optional()]; });
   return ports;
@@ -95,6 +101,34 @@ Failure no_choice_fits(const std::vector<Choice>& choices, const EnvironmentRequ
                                           choice.network.netdev.empty() ? "" : ", " + choice.network.netdev));
   }
   return invalid(text);
+}
+
+// nvidia-smi writes a domain of eight digits, in capitals, and lspci leaves it out.
+bool names_gpu(const std::string& wanted, std::size_t number, const GpuView& gpu) {
+  const std::string text = to_lower(wanted);
+  const std::string& address = gpu.function.link.address;
+  return text == std::to_string(number) || text == to_lower(gpu.name) || text == address ||
+         text == "0000" + address || "0000:" + text == address;
+}
+
+// Of the choices that can be used, those nearest to the GPU.
+Result<> keep_nearest(const NodeState& node, const std::string& wanted, std::vector<Choice>& choices) {
+  const std::vector<GpuView> gpus = gpus_of(node);
+  std::size_t number = 0;
+  while (number < gpus.size() && !names_gpu(wanted, number, gpus[number])) ++number;
+  if (number == gpus.size())
+    return invalid(
+        fmt::format("--gpu {} is no GPU of this node; `verbena topo` lists them", quoted_text(wanted)));
+  std::vector<const DeviceView*> usable;
+  for (const Choice& choice : choices) {
+    const DeviceView* view = node.find_device(choice.entry->device);
+    if (view != nullptr && view->has_active_port()) usable.push_back(view);
+  }
+  const auto nearest = nearest_to(gpus[number], usable);
+  std::erase_if(choices, [&](const Choice& choice) {
+    return !nearest.empty() && std::ranges::count(nearest, node.find_device(choice.entry->device)) == 0;
+  });
+  return {};
 }
 
 const Gid* gid_for(const Choice& choice) {
@@ -234,16 +268,17 @@ Result<JobEnvironment> job_environment(const NodeState& node, const EnvironmentR
     others = inventory_of(host, usable_ports(node, Role::management, environment.warnings));
     std::ranges::move(all_choices(node.snapshot, others, {}), std::back_inserter(choices));
   }
+  if (std::ranges::none_of(choices, fits)) return no_choice_fits(choices, request);
+  std::erase_if(choices, std::not_fn(fits));
+  if (!request.gpu.empty()) VERBENA_TRY(keep_nearest(node, request.gpu, choices));
   std::vector<Choice> rails;
   for (const Choice& choice : choices) {
-    if (!fits(choice)) continue;
     // A rail is another port on the first match's network.
     if (!rails.empty() && (!request.all_rails || choice.entry == rails.back().entry ||
                            choice.network.name != rails.front().network.name))
       continue;
     VERBENA_TRY(find_on_node(rails.emplace_back(choice), environment.warnings));
   }
-  if (rails.empty()) return no_choice_fits(choices, request);
   environment.variables = lab_variables(rails.front(), describes_host(inventory, host));
   add_library_variables(rails, request, environment);
   return environment;

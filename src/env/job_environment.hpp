@@ -11,6 +11,7 @@ namespace verbena {
 struct EnvironmentRequest {
   std::string driver;   // a family or a module; empty for any
   std::string network;  // a network's name or its netdev; empty for any
+  std::string gpu;      // its number or PCI address; empty for any
   bool nccl = false;
   bool ucx = false;
   bool all_rails = false;  // list every match for those two, not only the first

@@ -18,6 +18,17 @@
   FAULT(recorded_trouble)     \
   FAULT(transport_errors)     \
   FAULT(pause_storm)          \
+  FAULT(optical_power)        \
+  FAULT(module_hot)           \
+  FAULT(module_swapped)       \
+  FAULT(ber_high)             \
+  FAULT(ber_climbing)         \
+  FAULT(switch_pfc)           \
+  FAULT(switch_mtu)           \
+  FAULT(firmware_fault)       \
+  FAULT(pcie_errors)          \
+  FAULT(pcie_power)           \
+  FAULT(module_error)         \
   FAULT(port_mtu)             \
   FAULT(port_pkey)            \
   FAULT(gid_usable)           \
@@ -41,6 +52,7 @@
   FAULT(gpu_peer_memory)      \
   FAULT(gpu_acs)              \
   FAULT(gpu_iommu)            \
+  FAULT(gpu_rail)             \
   FAULT(firmware)             \
   FAULT(inventory_match)      \
   FAULT(source_stuck)         \

@@ -30,7 +30,7 @@ void Report::add_links(std::string source, LinkTest test) {
 }
 
 bool Report::has_findings() const {
-  return !unreachable.empty() || has_gaps ||
+  return !unreachable.empty() || has_gaps || !cabling.miscabled.empty() || !cabling.shared_switches.empty() ||
          (comparison && !(comparison->outliers.empty() && comparison->common.empty())) ||
          (job && (!job->is_ranked() || std::ranges::any_of(job->rails, &JobRail::is_suspect))) ||
          std::ranges::any_of(links, [](const LinkReport& one) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fleet/blame.hpp"
+#include "fleet/cabling.hpp"
 #include "fleet/comparison.hpp"
 #include "fleet/ranking.hpp"
 #include "model/job.hpp"
@@ -36,6 +37,7 @@ struct Report {
   WallTime time;
   double threshold = 0;
   std::optional<Comparison> comparison;
+  Cabling cabling;
   std::optional<JobReport> job;
   std::vector<LinkReport> links;
   std::vector<Problem> unreachable;  // nodes and files that gave nothing

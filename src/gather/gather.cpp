@@ -33,6 +33,7 @@ struct Outcome {
   std::unique_ptr<ErrorBaseline> baseline;
   std::unique_ptr<HistoryAnswer> history;
   std::unique_ptr<LinkTest> links;
+  std::vector<RailCable> cables;
 };
 
 class Gatherer {
@@ -61,12 +62,16 @@ class Gatherer {
     if (!counts_.empty()) report.comparison = counts_.compare(names);
     if (report.comparison && !has_devices_)
       report.add_gap({"devices", "none was compared: no node has one, or --device and --exclude leave none"});
+    std::vector<RailCable> cables;
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       Outcome& outcome = outcomes_[index];
+      for (RailCable& cable : std::exchange(outcome.cables, {}))
+        cables.emplace_back(std::move(cable)).node = names[index];
       if (outcome.failure) report.unreachable.push_back({inputs_[index].label, outcome.failure->text()});
       if (outcome.history) add_history(report, names[index], *outcome.history);
       if (outcome.links) add_links(report, inputs_[index].label, std::move(*outcome.links));
     }
+    report.cabling = compare_cabling(std::move(cables));
     if (report.job) {
       report.job->rails = rank_rails(std::move(report.job->rails), options_.threshold);
       std::ranges::sort(report.job->nodes, natural_less);
@@ -143,9 +148,9 @@ class Gatherer {
     outcomes_[index].host = snapshot.host.hostname.optional();
     const auto node =
         derive_node(std::move(snapshot), with_windows({.filter = options_.filter}, options_.thresholds));
-    const NodeFacts found =
-        node_facts(*node, judge(*node, {.thresholds = options_.thresholds, .keeps_passes = false}),
-                   outcomes_[index].baseline.get());
+    const Verdict verdict = judge(*node, {.thresholds = options_.thresholds, .keeps_passes = false});
+    const NodeFacts found = node_facts(*node, verdict, outcomes_[index].baseline.get());
+    outcomes_[index].cables = rail_cables(*node, verdict);
     const std::scoped_lock lock(counts_mutex_);
     try {
       counts_.add(static_cast<std::uint32_t>(index), found);

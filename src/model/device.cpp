@@ -51,6 +51,22 @@ Reading<std::string> attribute_value(const std::vector<Attribute>& attributes, s
   return attribute != nullptr ? attribute->value : Reading<std::string>();
 }
 
+bool stands_on_bond(const Port& port) {
+  return port.netdev && port.bond && port.bond->netdev.name == port.netdev->name;
+}
+
+std::vector<const Netdev*> cabled_netdevs(const Port& port) {
+  if (!port.link_layer.is(LinkLayer::ethernet) || !port.netdev) return {};
+  if (!stands_on_bond(port)) return {&*port.netdev};
+  std::vector<const Netdev*> netdevs;
+  for (const BondMember& member : port.bond->members) netdevs.push_back(&member.netdev);
+  return netdevs;
+}
+
+std::string member_counter(std::string_view member, std::string_view counter) {
+  return std::string("ethtool/member.").append(member).append(".").append(counter);
+}
+
 std::string port_name(const std::string& device, unsigned port) {
   return device + "/" + std::to_string(port);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "base/reading.hpp"
 #include "base/shared_list.hpp"
 #include "base/time.hpp"
+#include "model/cable.hpp"
 #include "model/counter_table.hpp"
 #include "model/namespaces.hpp"
 
@@ -88,7 +90,8 @@ struct Netdev {
   Reading<double> speed_gbps;
   Reading<unsigned> vlan_id;
   Reading<std::vector<IpAddress>> addresses;
-  Reading<std::string> physical_port;  // the card's own name for it: p0
+  Reading<std::string> physical_port;      // the card's own name for it: p0
+  std::optional<std::string> down_reason;  // the driver's, in ethtool's words
 };
 
 struct BondMember {
@@ -184,6 +187,9 @@ struct Device {
   // The device hung or vanished while it was read. What was read before that is kept.
   std::optional<Error> failure;
   std::optional<OtherNamespace> moved_to;  // where it was read, if not in the reader's network namespace
+  // These are read seldom, and shared between snapshots. Null when not read, as on a virtual function.
+  std::shared_ptr<const std::vector<Cable>> cables;
+  std::shared_ptr<const AdapterLabel> label;
 
   const Port* find_port(unsigned number) const;
   bool is_virtual_function() const { return pci && pci->physical_function; }
@@ -192,6 +198,11 @@ struct Device {
 const Attribute* find_attribute(const std::vector<Attribute>& attributes, std::string_view name);
 // Not read, where there is none.
 Reading<std::string> attribute_value(const std::vector<Attribute>& attributes, std::string_view name);
+// The netdevs whose cables carry an Ethernet port's traffic: its own, or the members of the bond that it is.
+std::vector<const Netdev*> cabled_netdevs(const Port& port);
+bool stands_on_bond(const Port& port);
+// The name under which a port keeps a counter of one member of its bond: "ethtool/member.eth0.rx_bits_phy".
+std::string member_counter(std::string_view member, std::string_view counter);
 // "mlx5_0/1"
 std::string port_name(const std::string& device, unsigned port);
 std::string port_name(const Device& device, const Port& port);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/cable_schema.hpp"
 #include "model/device.hpp"
 #include "model/schema.hpp"
 
@@ -76,6 +77,7 @@ struct Schema<Netdev> {
     field("vlan_id", x.vlan_id);
     field("addresses", x.addresses);
     field("physical_port", x.physical_port);
+    field("down_reason", x.down_reason);
   }
 };
 
@@ -184,6 +186,8 @@ struct Schema<Device> {
     field("ports", x.ports);
     field("failure", x.failure);
     field("moved_to", x.moved_to);
+    field("cables", x.cables);
+    field("label", x.label);
   }
 };
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/time.hpp"
+#include "model/cable.hpp"
 
 namespace verbena {
 
@@ -22,8 +24,9 @@ using RisesByCounter = std::map<std::string, Rises, std::less<>>;
 struct SeenPort {
   unsigned number = 1;
   std::optional<double> best_rate_gbps;
-  Rises falls;           // of its link, lately
-  RisesByCounter rises;  // of the counters that tell of other trouble
+  Rises falls;                                           // of its link, lately
+  RisesByCounter rises;                                  // of the counters that tell of other trouble
+  std::vector<std::shared_ptr<const SeenCable>> cables;  // a change makes a new one
 
   bool operator==(const SeenPort&) const = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "model/device.hpp"
+#include "model/kernel_event.hpp"
 #include "model/seen_device.hpp"
 
 namespace verbena {
@@ -56,6 +58,8 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
+using NeighboursByNetdev = std::map<std::string, Neighbour>;
+
 // Raw readings of one node. Every command derives its answer from one of these.
 struct Snapshot {
   WallTime time;
@@ -76,6 +80,8 @@ struct Snapshot {
   std::shared_ptr<const Caller> caller;
   std::shared_ptr<const Placement> placement;
   std::shared_ptr<const PciBus> pci;
+  std::shared_ptr<const Reading<NeighboursByNetdev>> lldp;              // as the host's lldpd has them
+  std::shared_ptr<const Reading<std::vector<KernelEvent>>> kernel_log;  // oldest first
 
   const Device* find_device(std::string_view name) const;
   bool has_unseen() const { return unseen && !unseen->devices.empty(); }

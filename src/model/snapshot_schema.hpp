@@ -58,6 +58,7 @@ struct Schema<SeenPort> {
     field("best_rate_gbps", x.best_rate_gbps);
     field("falls", x.falls);
     field("rises", x.rises);
+    field("cables", x.cables);
   }
 };
 

@@ -56,6 +56,25 @@ Result<> check_may_run(const std::string& path) {
   return {};
 }
 
+Result<OwnedProgram> search_for_program(std::string_view name, const std::vector<std::string>& more_folders,
+                                        bool as_owner) {
+  const char* search_path = std::getenv("PATH");
+  auto folders = split(search_path != nullptr ? search_path : "/usr/sbin:/usr/bin:/sbin:/bin", ':');
+  folders.insert(folders.end(), more_folders.begin(), more_folders.end());
+  std::optional<Error> refusal;
+  for (const std::string_view folder : folders) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    struct stat status{};
+    if (!folder.starts_with('/') || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    const auto allowed = check_may_run(path);
+    if (allowed) return OwnedProgram{path};
+    if (as_owner && geteuid() == 0 && status.st_uid != 0 && check_only_root_can_change(std::string(folder)))
+      return OwnedProgram{path, status.st_uid};
+    if (!refusal) refusal = allowed.error();
+  }
+  return fail(refusal.value_or(Error{Cause::unsupported, fmt::format("{} is not installed", name)}));
+}
+
 }  // namespace
 
 Result<> check_only_root_can_change(const std::string& path) {
@@ -64,19 +83,12 @@ Result<> check_only_root_can_change(const std::string& path) {
 }
 
 Result<std::string> find_program(std::string_view name, const std::vector<std::string>& more_folders) {
-  const char* search_path = std::getenv("PATH");
-  auto folders = split(search_path != nullptr ? search_path : "/usr/sbin:/usr/bin:/sbin:/bin", ':');
-  folders.insert(folders.end(), more_folders.begin(), more_folders.end());
-  std::optional<Error> refusal;
-  for (const std::string_view folder : folders) {
-    std::string path = fmt::format("{}/{}", folder, name);
-    struct stat status{};
-    if (!folder.starts_with('/') || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    const auto allowed = check_may_run(path);
-    if (allowed) return path;
-    if (!refusal) refusal = allowed.error();
-  }
-  return fail(refusal.value_or(Error{Cause::unsupported, fmt::format("{} is not installed", name)}));
+  VERBENA_ASSIGN(const OwnedProgram program, search_for_program(name, more_folders, false));
+  return program.path;
+}
+
+Result<OwnedProgram> find_owned_program(std::string_view name, const std::vector<std::string>& more_folders) {
+  return search_for_program(name, more_folders, true);
 }
 
 }  // namespace verbena

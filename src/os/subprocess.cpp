@@ -32,16 +32,26 @@ struct ChildPlan {
   std::vector<const char*> argv;
   std::vector<const char*> envp;
   std::array<int, 3> streams{};
+  std::optional<uid_t> user;
   pid_t parent = getpid();
   long most_descriptors = std::min(sysconf(_SC_OPEN_MAX), 65536L);
   volatile int start_errno = 0;  // the child writes it, in the memory that vfork shares
 };
 
+// By system calls, since the C library would change every thread of the parent too.
+bool become_user(uid_t user) {
+  constexpr gid_t kNoGroup = 65534;
+  return syscall(SYS_setgroups, 0, nullptr) == 0 &&
+         syscall(SYS_setresgid, kNoGroup, kNoGroup, kNoGroup) == 0 &&
+         syscall(SYS_setresuid, user, user, user) == 0;
+}
+
 [[noreturn]] void become_program(ChildPlan& plan) {
   struct sigaction standard{};
   standard.sa_handler = SIG_DFL;
   for (int number = 1; number < NSIG; ++number) sigaction(number, &standard, nullptr);
-  bool ready = setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == plan.parent;
+  bool ready = (!plan.user || become_user(*plan.user)) && setpgid(0, 0) == 0 &&
+               prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == plan.parent;
   // Moved up first: if our own standard streams were closed, the pipes sit on 0 to 2.
   for (int& fd : plan.streams) fd = fcntl(fd, F_DUPFD, 3);
   for (int target = 0; target < 3; ++target) {
@@ -70,7 +80,8 @@ struct ChildPlan {
 }
 
 Result<pid_t> spawn_program(const Subprocess& call, const std::array<int, 3>& streams) {
-  ChildPlan plan{.program = call.program.c_str(), .argv = {call.program.c_str()}, .streams = streams};
+  ChildPlan plan{
+      .program = call.program.c_str(), .argv = {call.program.c_str()}, .streams = streams, .user = call.user};
   for (const std::string& argument : call.arguments) plan.argv.push_back(argument.c_str());
   plan.argv.push_back(nullptr);
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {

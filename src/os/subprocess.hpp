@@ -18,6 +18,7 @@ struct Subprocess {
   std::vector<std::string> arguments;
   Duration timeout = std::chrono::seconds(5);
   std::uint64_t max_output_bytes = 256 * kKiB;  // of both streams together
+  std::optional<uid_t> user;                    // for root: the program runs as this user, and in no group
 };
 
 struct SubprocessOutput {

@@ -62,6 +62,8 @@ void snapshot_fields(auto& snapshot, auto& field) {
   field("unseen", snapshot.unseen);
   field("sources", snapshot.sources);
   field("seen", snapshot.seen);
+  field("lldp", snapshot.lldp);
+  field("kernel_log", snapshot.kernel_log);
 }
 
 Result<> check_snapshot_header(const Node& document) {

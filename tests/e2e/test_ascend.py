@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import REPO, sysfs
-from support.ascend import BUSY, HANG, SAMPLE_OPTIONS, STEPS, Ascend, pci_address, pci_files, say
+from support.ascend import BUSY, HANG, OPTICS, SAMPLE_OPTIONS, STEPS, Ascend, pci_address, pci_files, say
 from support.hang import hung
 from support.processes import NOBODY, run
 from support.waiting import wait_until
@@ -263,3 +263,11 @@ def test_the_capture_script_makes_every_call_that_the_program_makes(status, npus
     env = {"PATH": f"{npus.folder}:{os.environ['PATH']}"}
     run(REPO / "scripts/ascend-capture", tmp_path / "capture", 1, 1, env=env)
     assert made <= {path.stem for path in (tmp_path / "capture").glob("*.out") if path.stat().st_size}
+
+
+def test_a_chips_optics_are_shown_and_judged_like_any_module(verbena, root, npus):
+    npus.answer(2, "-optical", OPTICS + "RxPower High Thres : 3.5481 mW\nRxPower Low Thres : 0.6000 mW\n")
+    sound, dim = verbena.json("link", "npu*", "--root", root, *npus.options)["links"]
+    assert (sound["module"]["vendor"], sound["module"]["celsius"], sound["findings"]) == ("Example Optics", 51, [])
+    assert sound["module"]["lanes"][0] == {"lane": 1, "rx_dbm": -3.01, "tx_dbm": 0.97}
+    assert [(each["status"], each["observed"]) for each in dim["findings"]] == [("warn", "lane 1 receives -3.0 dBm")]

@@ -179,7 +179,7 @@ def test_errors_that_rise_during_the_window_fail(verbena, make_root):
     root, over = make_root(sysfs.node(1)), threading.Event()
 
     def rise():
-        for count in range(1, 60000):
+        for count in range(20, 60000, 20):
             sysfs.write_tree(root, {port_path("mlx5_0", "counters/symbol_error"): count})
             if over.wait(0.02):
                 return
@@ -261,7 +261,7 @@ def test_gpus_and_their_bridges_are_read_from_the_tree(verbena, make_root):
     assert set(amiss(verbena.json("check", "--root", root, status=1))) == faults
     mended = {"sys/module/nvidia_peermem": {}, switch: bridge(6, 0), f"{gpu}/iommu_group/type": "identity"}
     sysfs.write_tree(root, mended)
-    assert len(with_status(verbena.json("check", "--root", root, "--only", "gpu"), "pass")) == 3
+    assert len(with_status(verbena.json("check", "--root", root, "--only", "gpu"), "pass")) == 4
     sysfs.write_tree(root, {f"{switch}/config": bytes(64)})  # All that an ordinary user can read.
     assert set(with_status(verbena.json("check", "--root", root), "unknown")) == {("gpu.acs", "node")}
     verbena("check", "--root", root, "--only", "gpu.acs", status=3)

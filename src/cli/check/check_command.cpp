@@ -57,8 +57,8 @@ Result<CheckRun> examine_node(const CheckRequest& request) {
   JudgeOptions options = request.judging.judge;
   const bool reporting = request.arguments.has("--report");
   const Parts parts = reporting ? Parts::all : kJudgedParts;
-  const bool needs_rates =
-      options.selects("port.errors") || options.selects("port.transport") || options.selects("port.pause");
+  const bool needs_rates = options.selects("port.errors") || options.selects("cable.ber") ||
+                           options.selects("port.transport") || options.selects("port.pause");
   const Duration window = std::chrono::seconds(reporting || needs_rates ? 1 : 0);
   const bool hasty = request.format == "npd" && !request.arguments.has("--from");
   VERBENA_ASSIGN(Snapshot snapshot, hasty ? read_in_haste(request, parts).map([&request](Snapshot read) {

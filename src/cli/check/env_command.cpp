@@ -13,7 +13,7 @@ Result<EnvironmentRequest> read_environment_request(const Arguments& arguments) 
   if (arguments.has("--all-rails") && libraries.empty()) return invalid("--all-rails needs --for");
   return EnvironmentRequest{.driver = arguments.text("--driver").value_or(""),
                             .network = arguments.text("--network").value_or(""),
-
+                            .gpu = arguments.text("--gpu").value_or(""),
                             .nccl = std::ranges::count(libraries, "nccl") > 0,
                             .ucx = std::ranges::count(libraries, "ucx") > 0,
                             .all_rails = arguments.has("--all-rails")};
@@ -47,6 +47,8 @@ Command env_command() {
       {"--expect", "FILE", "Choose from this inventory, not from the node's fabric ports"},
       {"--driver", "NAME", "A driver family, such as mlx5 or bnxt"},
       {"--network", "NAME", "A network, such as roce or roce.43, or its netdev"},
+      {"--gpu", "GPU",
+       "Take the working rails nearest to this GPU: its PCI address, or its number in `verbena topo`"},
       {.name = "--for",
        .value = "LIBRARY",
        .help = "Add that library's device and GID settings",
@@ -57,12 +59,12 @@ Command env_command() {
   return {.name = "env",
           .summary = "Print shell exports for a driver and network",
           .description =
-              "Takes the first fabric port that matches. Addresses and the GID index are the live ones, and "
-              "a value "
-              "that the port does not have is empty.",
+              "Takes the first fabric port that matches, with those beside a GPU first. Addresses and the "
+              "GID index are the live ones, and a value that the port does not have is empty.",
           .options = own + source_option_list(),
           .examples = {{"eval \"$(verbena env --driver bnxt --network roce.43)\"", "Set up a test run"},
-                       {"verbena env --for nccl --all-rails", "NCCL_IB_HCA for every rail"}},
+                       {"verbena env --for nccl --all-rails", "NCCL_IB_HCA for every rail"},
+                       {"verbena env --for ucx --gpu 3", "UCX_NET_DEVICES for the rank on GPU 3"}},
           .run = run_env};
 }
 

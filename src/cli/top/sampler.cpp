@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration kProgressCheck = std::chrono::milliseconds(20);
 constexpr Duration kConfigurationPeriod = std::chrono::seconds(30);
+constexpr Duration kCablesPeriod = std::chrono::minutes(1);
 // CPU time is counted in ticks, which are too coarse for a shorter window.
 constexpr Duration kPlacementPeriod = std::chrono::seconds(1);
 // Listing objects takes a kernel lock that applications need, so many objects are listed seldom.
@@ -37,6 +38,10 @@ Parts Sampler::due_parts(MonoTime now) {
     parts = parts | Parts::configuration | Parts::caller;
     next_configuration_ = now + kConfigurationPeriod;
   }
+  if (now >= next_cables_) {
+    parts = parts | Parts::cables;
+    next_cables_ = now + kCablesPeriod;
+  }
   const Duration owners_period =
       std::max(kLeastOwnersPeriod, kOwnersPeriodPerObject * static_cast<Duration::rep>(objects_));
   if (!has_sampled_ || now - owners_started_ >= owners_period) {
@@ -59,6 +64,7 @@ std::optional<Snapshot> Sampler::poll() {
   reading_ = false;
   has_sampled_ = true;
   Snapshot snapshot = collector_.snapshot();
+  published_cables_.add_to(snapshot);
   objects_ = count_objects(snapshot);
   return snapshot;
 }

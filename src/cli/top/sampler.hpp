@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "collect/collector.hpp"
+#include "store/published_cables.hpp"
 
 namespace verbena::top {
 
@@ -26,6 +27,8 @@ class Sampler {
   MonoTime next_sample_;
   MonoTime next_placement_;
   MonoTime next_configuration_;
+  MonoTime next_cables_;
+  PublishedCables published_cables_;
   MonoTime owners_started_;
 };
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "collect/cable/cable_reader.hpp"
 #include "collect/devices/address_book.hpp"
 #include "collect/devices/device_reader.hpp"
 #include "collect/devices/verbs_facts.hpp"
@@ -19,13 +20,16 @@ struct DeviceSlot {
   // `options` has the root that shows the device.
   DeviceSlot(const std::string& name, std::uint64_t identity, const CollectOptions& options,
              std::shared_ptr<const NamespaceDoor> its_door)
-      : reader(locate_device(options.root, name), identity, options), door(std::move(its_door)) {}
+      : reader(locate_device(options.root, name), identity, options),
+        cables(reader.location(), options),
+        door(std::move(its_door)) {}
 
   bool is_in_place() const { return !shut_out && reader.is_in_place(); }
   // Runs `work` in the device's network namespace.
   Result<> visit(const std::function<Result<>()>& work);
 
   DeviceReader reader;
+  CableReader cables;
   const std::shared_ptr<const NamespaceDoor> door;  // null in the reader's own namespace
   std::atomic<bool> shut_out{false};                // from behind that door
   Latest<Reading<AddressBook>> addresses;           // behind that door

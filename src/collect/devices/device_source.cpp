@@ -36,12 +36,15 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
     std::vector<PlacedSlot> reconfigured;
     for (const PlacedSlot& placed : place_slots(*found)) {
       const std::shared_ptr<DeviceSlot>& slot = placed.slot;
-      if (slot->reader.take_state_change() || !slot->verbs_node.get() || has(parts, Parts::firmware) ||
+      const bool changed = slot->reader.take_state_change();
+      if (changed || !slot->verbs_node.get() || has(parts, Parts::firmware) ||
           (has(parts, Parts::configuration) && !slot->reader.spares_driver())) {
         reconfigured.push_back(placed);
       }
       slot->reader.request(parts);
-      submit(placed.job("device", options.timeout, [slot] { return slot->reader.read(); }));
+      submit(slot->cables.request(parts, changed)
+                 ? device_then_cables(placed, submit)
+                 : placed.job("device", options.timeout, [slot] { return slot->reader.read(); }));
     }
     slots.set(found);
     failure.set(nullptr);
@@ -63,6 +66,20 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
   Latest<Reading<AddressBook>> addresses;
 
  private:
+  // A module is slow to read, so it has a lane beside its device's.
+  Lanes::Job device_then_cables(const PlacedSlot& placed, const Submit& submit) const {
+    const Lanes::Job cables = placed.job("cable", options.timeout, [slot = placed.slot] {
+      if (const auto device = slot->reader.latest(false); device && !device->failure)
+        slot->cables.read(*device);
+      return Result<>();
+    });
+    return placed.job("device", options.timeout, [slot = placed.slot, cables, submit] {
+      auto outcome = slot->reader.read();
+      submit(cables);
+      return outcome;
+    });
+  }
+
   Result<std::shared_ptr<const DeviceSlots>> current_slots() {
     const auto in_place = [](const auto& entry) { return entry.second->is_in_place(); };
     const MonoTime now = mono_now();
@@ -156,10 +173,13 @@ class DeviceSet : public std::enable_shared_from_this<DeviceSet> {
 
 class DeviceSource final : public Source {
  public:
-  explicit DeviceSource(const CollectOptions& options) : set_(std::make_shared<DeviceSet>(options)) {}
+  explicit DeviceSource(const CollectOptions& options) : set_(std::make_shared<DeviceSet>(options)) {
+    // The fabric simulator ibsim starts at the first look into this folder, which two threads must not share.
+    if (options.use_kernel) static_cast<void>(Root().open(kDeviceClass));
+  }
 
   void start(Parts parts, Lanes& lanes) override {
-    if (!has(parts, Parts::devices)) return;
+    if (!has(parts, Parts::devices | Parts::cables | Parts::all_cables | Parts::labels)) return;
     started_ = true;
     forget_departed(lanes);
     set_->requested |= static_cast<unsigned>(parts);
@@ -201,6 +221,7 @@ class DeviceSource final : public Source {
                                                            "the list of addresses")
                                        : book;
       for (Port& port : device->ports) add_addresses(*its_book, port);
+      slot->cables.fill(*device, lanes.stuck("cable", name));
       if (slot->door) device->moved_to = moved->place_of(name);
       claims.push_back({slot->reader.location(), &devices.emplace_back(std::move(*device)), slot->key});
     }
@@ -231,6 +252,7 @@ class DeviceSource final : public Source {
         if (now != slots->end()) continue;
         lanes.forget("device", name);
         lanes.forget("verbs", name);
+        lanes.forget("cable", name);
       }
     }
     seen_ = slots;

@@ -52,8 +52,12 @@ DeviceLocation locate_device(const Root& root, const std::string& name) {
 
 std::optional<std::uint64_t> folder_identity(const Root& root, const std::string& folder) {
   struct stat status{};
-  if (stat(root.locate(folder).c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
-  return status.st_ino;
+  if (stat(root.locate(folder).c_str(), &status) != 0) {
+    // The fabric simulator ibsim shows its devices only to open().
+    const auto opened = root.open(folder);
+    if (!opened || fstat(opened->get(), &status) != 0) return std::nullopt;
+  }
+  return S_ISDIR(status.st_mode) ? std::optional(status.st_ino) : std::nullopt;
 }
 
 }  // namespace verbena

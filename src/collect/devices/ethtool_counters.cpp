@@ -121,6 +121,14 @@ Result<std::vector<Counter>> EthtoolCounters::read_members() {
     joined.push_back({counter.name, is_pause_time(counter.name) ? pause_time(counter.name, values)
                                                                 : std::reduce(values.begin(), values.end())});
   }
+  // Each member has a cable, and so an error rate, of its own.
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    for (const std::string_view name : {"fec.corrected_bits", "rx_corrected_bits_phy", "rx_bits_phy"}) {
+      if (const Counter* its = samples[i].find(std::string("ethtool/").append(name)))
+        joined.push_back({member_counter(members_[i].netdev, name), its->value});
+    }
+  }
+  std::ranges::sort(joined, {}, &Counter::name);
   return joined;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "collect/cable/ethtool_link.hpp"
 #include "collect/devices/inventory.hpp"
 #include "collect/devices/sysfs_values.hpp"
 #include "os/netdev_ioctl.hpp"
@@ -47,6 +48,9 @@ class NetdevReader {
     result.mac = files_.value(folder + "/address", sysfs::parse_text);
     result.mtu = files_.value(folder + "/mtu", sysfs::parse_number);
     result.vlan_id = vlan_id(name);
+    // With the state, so that an alarm has its reason from the start.
+    if (use_kernel_ && result.up.is(true) && result.carrier.is(false))
+      result.down_reason = files_.unlocked(name, [&] { return read_down_reason(name); });
     if (auto port = files_.text(folder + "/phys_port_name")) result.physical_port = std::move(*port);
     return result;
   }

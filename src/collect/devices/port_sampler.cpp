@@ -18,14 +18,7 @@ Result<std::string> poll_text(DeviceFiles& files, PolledFile& file, FolderWatch*
 std::vector<std::string> ethtool_netdevs(const Root& root, const Port& port) {
   const Root own = root.has_own_sysfs() ? root : Root();
   std::vector<std::string> names;
-  if (!port.link_layer.is(LinkLayer::ethernet) || !port.netdev) return names;
-  std::vector<const Netdev*> netdevs;
-  if (port.bond && port.bond->netdev.name == port.netdev->name) {
-    for (const BondMember& member : port.bond->members) netdevs.push_back(&member.netdev);
-  } else {
-    netdevs.push_back(&*port.netdev);
-  }
-  for (const Netdev* netdev : netdevs) {
+  for (const Netdev* netdev : cabled_netdevs(port)) {
     if (own.exists("/sys/class/net/" + netdev->name)) names.push_back(netdev->name);
   }
   return names;

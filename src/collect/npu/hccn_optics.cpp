@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -75,6 +76,42 @@ Reading<double> module_presence(const Reply& reply) {
   return reply.why_unreadable("present");
 }
 
+// hccn_tool gives one pair of limits. They are those that modules usually warn at, so they fail no chip.
+Reading<Transceiver> module_of_port(const Port& port) {
+  const auto measured = [&port](const std::string& name, std::optional<unsigned> lane = {}) {
+    const auto found = std::ranges::find_if(port.measurements, [&](const Measurement& one) {
+      return one.lane == lane && one.name == "optical_" + name;
+    });
+    return found != port.measurements.end() ? found->value : Reading<double>();
+  };
+  const auto dbm = [&measured](const std::string& name, std::optional<unsigned> lane = {}) {
+    return measured(name, lane).map([](double watts) { return dbm_of_milliwatts(watts * 1000); }).optional();
+  };
+  const auto text = [&port](std::string_view name) {
+    return attribute_value(port.attributes, name).optional().value_or("");
+  };
+  const auto limits = [](std::optional<double> high, std::optional<double> low) {
+    return high > low ? ModuleLimits{.high_warning = high, .low_warning = low} : ModuleLimits();
+  };
+  const Reading<double> present = measured("present");
+  if (!present) return present.error();
+  if (*present == 0) return Error{Cause::unsupported, "hccn_tool finds no optical module"};
+  Transceiver module{
+      .vendor = text("optical_vendor"),
+      .part = text("optical_part_number"),
+      .serial = text("optical_serial"),
+      .celsius = measured("temperature_celsius").optional(),
+      .celsius_limits = limits(measured("temperature_high_limit_celsius").optional(),
+                               measured("temperature_low_limit_celsius").optional()),
+      .rx_limits = limits(dbm("receive_power_high_limit_watts"), dbm("receive_power_low_limit_watts")),
+      .tx_limits = limits(dbm("transmit_power_high_limit_watts"), dbm("transmit_power_low_limit_watts"))};
+  for (unsigned index = 0; index < kMostOpticalLanes; ++index) {
+    const OpticalLane lane{index + 1, dbm("receive_power_watts", index), dbm("transmit_power_watts", index)};
+    if (lane.rx_dbm || lane.tx_dbm) module.lanes.push_back(lane);
+  }
+  return module;
+}
+
 }  // namespace
 
 void read_optics(const Reply& reply, ChipReadings& readings) {
@@ -96,6 +133,8 @@ void read_optics(const Reply& reply, ChipReadings& readings) {
     if (field != nullptr && field->value != "NA")
       set_attribute(port.attributes, name, reply.text(key).map(printable));
   }
+  readings.cables = std::make_shared<std::vector<Cable>>(
+      1, Cable{.was_up = port.state.is(PortState::active), .module = module_of_port(port)});
 }
 
 }  // namespace verbena::npu

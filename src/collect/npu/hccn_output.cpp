@@ -235,7 +235,7 @@ constexpr std::array kQueries{
     Query{"-udp", "", QueryKind::setting, read_udp},
     Query{"-dcqcn", "status", QueryKind::setting, read_dcqcn},
     Query{"-pfc", "", QueryKind::setting, read_pfc},
-    Query{"-optical", "", QueryKind::setting, read_optics},
+    Query{"-optical", "", QueryKind::setting, read_optics, true},
 };
 
 }  // namespace

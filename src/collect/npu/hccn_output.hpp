@@ -22,6 +22,7 @@ struct ChipReadings {
   Port port{.link_layer = LinkLayer::ethernet, .netdev = Netdev{}};
   ActiveObjects active;
   MonoTime active_time;
+  std::shared_ptr<const std::vector<Cable>> cables;
 };
 
 enum class QueryKind : std::uint8_t {

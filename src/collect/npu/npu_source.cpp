@@ -55,7 +55,8 @@ Device device_of(const ScheduledChip& member, ChipReport& report) {
                 .attributes = {{"card", std::to_string(member.listed.card)},
                                {"chip", std::to_string(member.listed.index)},
                                {"health", member.listed.health}},
-                .failure = report.failure};
+                .failure = report.failure,
+                .cables = report.failure ? nullptr : report.readings.cables};
   device.ports.push_back(std::move(report.readings.port));
   set_attribute(device.ports.front().attributes, "traffic_class", member.traffic_class);
   mark_what_verbs_would_tell(device);

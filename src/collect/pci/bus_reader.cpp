@@ -104,7 +104,8 @@ std::string_view vpd_field(std::string_view vpd, std::string_view keyword) {
     vpd = read_only ? vpd.substr(3, length) : vpd.substr(std::min(3 + length, vpd.size()));
     if (!read_only) continue;
     for (; vpd.size() >= 3; vpd.remove_prefix(std::min(3 + byte(2), vpd.size()))) {
-      if (vpd.starts_with(keyword)) return trim(vpd.substr(3, byte(2)));
+      const std::string_view value = vpd.substr(3, byte(2));
+      if (vpd.starts_with(keyword)) return trim(value.substr(0, value.find('\0')));
     }
   }
   return {};

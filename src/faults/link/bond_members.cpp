@@ -1,4 +1,4 @@
-#include "faults/fault.hpp"
+#include "faults/cable/cables.hpp"
 
 namespace verbena::faults {
 namespace {
@@ -12,6 +12,14 @@ bool is_other_port(const NodeState& node, const PortView& view, const BondMember
   });
 }
 
+Outcome member_without_link(const PortView& view, const Netdev& netdev, Outcome outcome) {
+  const auto cable = std::ranges::find(view.cables, &netdev, &CableView::netdev);
+  if (cable == view.cables.end()) return outcome;
+  outcome.observed += cause_and_far_end(*cable);
+  if (std::string remedy = remedy_for_lost_link(*cable); !remedy.empty()) outcome.remedy = std::move(remedy);
+  return outcome;
+}
+
 Outcome judge_bond(const NodeState& node, const PortView& view) {
   const Bond& bond = *view.port.bond;
   if (bond.members.empty()) return failed("no members", kWholeBond, "Add the NIC's netdevs to the bond.");
@@ -23,10 +31,12 @@ Outcome judge_bond(const NodeState& node, const PortView& view) {
     fastest = std::max(fastest, netdev.speed_gbps.optional());
     if ((!netdev.up.is(false) && !netdev.carrier.is(false)) || is_other_port(node, view, member)) continue;
     const std::string which = netdev.name + " of " + bond.netdev.name;
-    return netdev.up.is(false) ? lost(which + " is switched off", kWholeBond,
-                                      fmt::format("Run `ip link set {} up`.", netdev.name))
-                               : lost(which + " has no link", kWholeBond,
-                                      "Check the cable and the switch port of " + netdev.name + ".");
+    return netdev.up.is(false)
+               ? lost(which + " is switched off", kWholeBond,
+                      fmt::format("Run `ip link set {} up`.", netdev.name))
+               : member_without_link(view, netdev,
+                                     lost(which + " has no link", kWholeBond,
+                                          "Check the cable and the switch port of " + netdev.name + "."));
   }
   for (const BondMember& member : is_active_backup(bond) ? std::span<const BondMember>() : bond.members) {
     const Netdev& netdev = member.netdev;

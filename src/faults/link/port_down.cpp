@@ -1,4 +1,4 @@
-#include "faults/fault.hpp"
+#include "faults/cable/cables.hpp"
 
 namespace verbena::faults {
 namespace {
@@ -12,6 +12,9 @@ std::string link_remedy(const PortView& view) {
   // IPoIB is often left off, and verbs does not need it.
   if (!view.is_infiniband() && netdev != nullptr && netdev->up.is(false))
     return fmt::format("Run `ip link set {} up`.", netdev->name);
+  for (const CableView& cable : view.link->cables) {
+    if (std::string remedy = cable.is_up ? "" : remedy_for_lost_link(cable); !remedy.empty()) return remedy;
+  }
   return "Check the cable, the transceiver and the switch port. To retire the port, leave it out of an "
          "--expect file.";
 }
@@ -23,6 +26,11 @@ Outcome link_is_lost(const PortView& view) {
   if (view.is_down() && view.port.physical_state)
     outcome.summary += " (physical state " + *view.port.physical_state + ")";
   if (!view.is_down() && view.is_infiniband()) outcome.summary += ": no subnet manager has activated it";
+  for (const CableView& cable : view.link->cables) {
+    if (cable.is_up) continue;
+    outcome.observed += cause_and_far_end(cable);
+    outcome.summary += cause_and_far_end(cable);
+  }
   return outcome;
 }
 

@@ -29,6 +29,38 @@ void write_comparison(JsonWriter& json, const Comparison& comparison) {
   json.end();
 }
 
+void write_rail_cable(JsonWriter& json, const RailCable& cable) {
+  json.field("node", cable.node).field("rail", cable.rail).field("switch", unless_empty(cable.switch_name));
+  json.field("switch_port", unless_empty(cable.switch_port)).field("fault", unless_empty(cable.fault));
+}
+
+void write_cabling(JsonWriter& json, const Cabling& cabling) {
+  json.begin_object("cabling").begin_array("miscabled");
+  for (const Miscabled& wrong : cabling.miscabled) {
+    write_rail_cable(json.begin_object(), wrong.cable);
+    json.field("usual_switch", unless_empty(wrong.usual_switch));
+    json.field("usual_rail", unless_empty(wrong.usual_rail)).end();
+  }
+  json.end().begin_array("shared_switches");
+  for (const SharedSwitch& shared : cabling.shared_switches) {
+    json.begin_object().field("switch", shared.name).field("links", shared.links).begin_array("failing");
+    for (const RailCable& cable : shared.failing) {
+      write_rail_cable(json.begin_object(), cable);
+      json.end();
+    }
+    json.end().end();
+  }
+  json.end().field("measured", cabling.measured).begin_array("weakest");
+  for (const RailCable& cable : cabling.weakest) {
+    write_rail_cable(json.begin_object(), cable);
+    json.field("margin_db", cable.margin_db).field("module", unless_empty(cable.module));
+    json.field("lane", cable.light ? std::optional(cable.light->lane) : std::nullopt);
+    json.field("light_margin_db", cable.light ? std::optional(cable.light->db) : std::nullopt);
+    json.field("corrected_ber", cable.ber).end();
+  }
+  json.end().end();
+}
+
 void write_job_rail(JsonWriter& json, const JobRail& rail) {
   json.begin_object()
       .field("node", rail.node)
@@ -84,6 +116,7 @@ std::string render_json(const Report& report) {
   JsonWriter json;
   json.begin_document().field("kind", "verbena-fleet").field("time", format_time(report.time));
   write_comparison(json, report.comparison ? *report.comparison : Comparison());
+  write_cabling(json, report.cabling);
   report.job ? write_job(json, *report.job) : void(json.field("job", nullptr));
   json.begin_array("links");
   for (const LinkReport& links : report.links) write_links(json, links);

@@ -72,6 +72,46 @@ Section common_section(const Comparison& comparison, const ListLimits& room) {
   return section;
 }
 
+std::string far_end_text(const RailCable& cable) {
+  return cable.switch_name.empty() ? "-" : cable.switch_name + " port " + cable.switch_port;
+}
+
+Section miscabled_section(const Cabling& cabling, const ListLimits& room) {
+  Section section{counted(cabling.miscabled.size(), "rail") + " cabled to another switch than its peers'",
+                  {"NODE", "RAIL", "FAR END", "BUT"}};
+  add_rows(section, cabling.miscabled, room.rows, [](const Miscabled& wrong) -> std::vector<Cell> {
+    return {wrong.cable.node, wrong.cable.rail, Cell(far_end_text(wrong.cable), Tone::bad),
+            wrong.usual_switch.empty() ? "that switch is for " + wrong.usual_rail
+                                       : "its peers have " + wrong.usual_switch};
+  });
+  return section;
+}
+
+Section shared_switch_section(const SharedSwitch& shared, const ListLimits& room) {
+  Section section{fmt::format("{} of the {} links on switch {} have a fault, so look at that switch first",
+                              shared.failing.size(), shared.links, shared.name),
+                  {"NODE", "RAIL", "SWITCH PORT", "FAULT"}};
+  add_rows(section, shared.failing, room.rows, [](const RailCable& cable) -> std::vector<Cell> {
+    return {cable.node, cable.rail, cable.switch_port, Cell(cable.fault, Tone::bad)};
+  });
+  return section;
+}
+
+Section weakest_section(const Cabling& cabling) {
+  constexpr std::size_t kWeakestShown = 10;
+  Section section{"The weakest of " + counted(cabling.measured, "link"),
+                  {"NODE", "RAIL", ">MARGIN", ">LIGHT TO SPARE", ">CORRECTED", "FAR END", "FAULT"}};
+  for (const RailCable& cable :
+       std::span(cabling.weakest).first(std::min(kWeakestShown, cabling.weakest.size()))) {
+    section.rows.push_back(
+        {cable.node, cable.rail, fmt::format("{:.1f} dB", *cable.margin_db),
+         cable.light ? fmt::format("{:.1f} dB, lane {}", cable.light->db, cable.light->lane) : "-",
+         cable.ber ? fmt::format("{:.1e}", *cable.ber) : "-", far_end_text(cable),
+         Cell(cable.fault, Tone::bad)});
+  }
+  return section;
+}
+
 std::vector<Cell> job_row(const JobRail& rail) {
   std::vector<Cell> row{rail.node, rail.rail()};
   std::vector<std::string> reasons;
@@ -193,6 +233,10 @@ std::vector<Section> report_sections(const Report& report, const ListLimits& roo
     sections.push_back(outlier_section(*report.comparison, room));
     if (!report.comparison->common.empty()) sections.push_back(common_section(*report.comparison, room));
   }
+  for (const SharedSwitch& shared : report.cabling.shared_switches)
+    sections.push_back(shared_switch_section(shared, room));
+  if (!report.cabling.miscabled.empty()) sections.push_back(miscabled_section(report.cabling, room));
+  if (!report.cabling.weakest.empty()) sections.push_back(weakest_section(report.cabling));
   if (report.job) sections.push_back(job_section(*report.job, room));
   for (const LinkReport& links : report.links) {
     sections.push_back(link_section(links, room));

@@ -26,6 +26,7 @@ void add_alarm_metrics(MetricWriter& metrics, const std::vector<Alarm>& firing);
 // The parts of add_node_metrics.
 void add_port_metrics(MetricWriter& metrics, const NodeState& node, const std::vector<PortTotals>& totals,
                       const MetricOptions& options);
+void add_cable_metrics(MetricWriter& metrics, const NodeState& node);
 void add_resource_metrics(MetricWriter& metrics, const Accounts& accounts, unsigned max_jobs);
 void add_node_exporter_metrics(MetricWriter& metrics, const Snapshot& snapshot);
 

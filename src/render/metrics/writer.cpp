@@ -10,16 +10,16 @@
 namespace verbena {
 namespace {
 
+using namespace std::string_view_literals;
+
+constexpr std::size_t kUsualLabelBytes = 96;
+
 // The text format must be UTF-8, and has escapes for three characters alone. Other control characters would
 // reach the terminal of whoever runs `metrics`. Each byte that cannot be written becomes U+FFFD and two hex
 // digits, as does each of U+FFFD itself, so that texts that differ never look the same.
 void append_escaped(std::string& out, std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBF\xBD";
   constexpr std::string_view kDigits = "0123456789abcdef";
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
-    out += text;
-    return;
-  }
   while (!text.empty()) {
     const auto byte = static_cast<unsigned char>(text.front());
     const std::size_t length = byte < ' ' || byte == 0x7F || text.starts_with(kMark) ? 0 : utf8_length(text);
@@ -35,6 +35,18 @@ void append_escaped(std::string& out, std::string_view text) {
   }
 }
 
+bool needs_no_escape(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
+}
+
+// A scrape is thousands of short pieces, and to grow the text for each is most of its cost.
+void append_pieces(std::string& out, auto... pieces) {
+  const std::size_t start = out.size();
+  out.resize(start + (pieces.size() + ...));
+  char* end = &out[start];
+  ((end = std::ranges::copy(pieces, end).out), ...);
+}
+
 template <class Number>
 std::string_view write_number(std::array<char, 32>& buffer, Number value) {
   return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr};
@@ -47,11 +59,22 @@ Labels::Labels(std::initializer_list<std::pair<std::string_view, std::string_vie
 }
 
 Labels& Labels::add(std::string_view name, std::string_view value) {
-  if (!text_.empty()) text_ += ',';
-  text_.append(name).append("=\"");
-  append_escaped(text_, value);
-  text_ += '"';
+  std::string escaped;
+  if (!needs_no_escape(value)) {
+    append_escaped(escaped, value);
+    value = escaped;
+  }
+  if (text_.empty()) text_.reserve(kUsualLabelBytes);
+  append_pieces(text_, text_.empty() ? ""sv : ","sv, name, "=\""sv, value, "\""sv);
   return *this;
+}
+
+Labels Labels::with(std::string_view name, std::string_view value) const {
+  Labels more;
+  more.text_.reserve(text_.size() + kUsualLabelBytes);
+  more.text_ = text_;
+  more.add(name, value);
+  return more;
 }
 
 std::string_view to_string(MetricType type) { return type == MetricType::gauge ? "gauge" : "counter"; }

@@ -22,7 +22,7 @@ class Labels {
   Labels(std::initializer_list<std::pair<std::string_view, std::string_view>> pairs);
 
   Labels& add(std::string_view name, std::string_view value);
-  Labels with(std::string_view name, std::string_view value) const { return Labels(*this).add(name, value); }
+  Labels with(std::string_view name, std::string_view value) const;
   const std::string& text() const { return text_; }
 
  private:

@@ -47,6 +47,7 @@ class HealthyNode {
                           false};
     caller.qos = std::map<std::string, Reading<NetdevQos>>{{"eth0", NetdevQos{1U << 3U, {{0, 0}, {26, 3}}}}};
     set("NCCL_IB_TC", "106");
+    base_.host.uptime = Duration(std::chrono::hours(24));
     const PathEnd end{4096, "ethernet", "roce_v2"};
     trials.peers = {{.peer = "gpu002:7471", .is_server = true, .reach = Duration(1000)},
                     {"gpu002:7471", true, "mlx5_0/1", "198.51.100.1", "198.51.100.2", {}, kMoved, end, end}};
@@ -72,6 +73,8 @@ class HealthyNode {
   Snapshot snapshot() const {
     Snapshot whole = base_;
     for (Device& each : whole.devices) each.key = each.name;
+    if (!whole.devices.empty()) whole.devices.front().cables = std::make_shared<std::vector<Cable>>(1, cable);
+    whole.kernel_log = std::make_shared<Reading<std::vector<KernelEvent>>>(kernel_log);
     whole.caller = std::make_shared<Caller>(caller);
     whole.resources = std::make_shared<ResourceSet>(resources);
     return whole;
@@ -94,6 +97,18 @@ class HealthyNode {
       .device_nodes = DeviceNodes{{{"rdma_cm", NodeAccess::usable}}},
       .verbs_devices = std::vector<std::string>(),
       .network = NetworkSetup{.arp_ignore = std::map<std::string, unsigned>(), .routing = Routing()}};
+  // Of mlx5_0.
+  Cable cable{.was_up = true,
+              .module = Transceiver{.serial = "A1",
+                                    .celsius = 50,
+                                    .lanes = {{1, 0, 0}, {2, 0, 0}, {3, 0, 0}, {4, 0, 0}},
+                                    .celsius_limits = {75, -5, 70, 0},
+                                    .rx_limits = {5, -12, 4, -9},
+                                    .tx_limits = {5, -8, 2, -6}},
+              .fec_mode = text("rs"),
+              .neighbour = Neighbour{"leaf07", "Ethernet12", "", 9216, 1U << 3U},
+              .ber_since_clear = 1e-8};
+  Reading<std::vector<KernelEvent>> kernel_log = std::vector<KernelEvent>();
   ResourceSet resources;
   Inventory inventory;
   Trials trials;

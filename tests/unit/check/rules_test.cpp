@@ -49,6 +49,26 @@ void count(Port& port, const char* counter, std::uint64_t rise) {
   port.earlier->counters = {{counter, std::uint64_t{0}}};
   port.counters.counters = {{counter, rise}};
 }
+void light(N& n, const std::vector<double>& rx_dbm) {
+  for (std::size_t lane = 0; lane < rx_dbm.size(); ++lane)
+    n.cable.module->lanes.at(lane).rx_dbm = rx_dbm[lane];
+}
+using Logged = KernelEventKind;
+void logged(N& n, Logged kind, int minutes_ago, const char* subject = "0000:11:00.0") {
+  n.kernel_log->push_back(
+      {*n.base().host.uptime - std::chrono::minutes(minutes_ago), subject, kind, "a line"});
+}
+// mlx5_0 and mlx5_1 each share a switch with a GPU.
+void add_gpus(N& n) {
+  std::vector<BusFunction> bus;
+  for (const std::string index : {"0", "1"}) {
+    const std::vector<std::string> path{"pci0000:0" + index, "root" + index, "switch" + index};
+    bus.push_back({.link = {"0000:1" + index + ":00.0"}, .path = path, .has_rdma_device = true});
+    bus.push_back(
+        {.link = {"0000:8" + index + ":00.0"}, .kind = BusKind::gpu, .vendor = kNvidiaVendor, .path = path});
+  }
+  n.base().pci = std::make_shared<PciBus>(PciBus{bus});
+}
 Error hang() { return {Cause::timed_out, "no answer"}; }
 
 // clang-format off
@@ -76,6 +96,41 @@ const RuleCase kRuleCases[] = {
     {"above the inventory's rate", [](N& n) { n.expect_all().ports[0].rate_gbps = 25; }, ""},
     {"slower than its like", [](N& n) { n.roce(1).rate_gbps = 200.0; }, "warn port.rate mlx5_1/1"},
     {"slower, but another model", [](N& n) { n.roce(1).rate_gbps = 25.0; n.device(1).model = text("MT4117"); }, ""},
+
+    {"a lane past its warning", [](N& n) { light(n, {-7, -7, -10, -7}); }, "warn cable.module mlx5_0/1", "Clean"},
+    {"a lane past its alarm", [](N& n) { light(n, {0, 0, -13, 0}); }, "fail cable.module mlx5_0/1"},
+    {"one dark lane", [](N& n) { light(n, {0, 0, 0, -40}); }, "fail cable.module mlx5_0/1"},
+    {"a breakout", [](N& n) { light(n, {-40, -40, 0, 0}); }, ""},
+    {"two dark lanes that are no breakout", [](N& n) { light(n, {0, -40, -40, 0}); }, "fail cable.module mlx5_0/1"},
+    {"a lane far below its siblings", [](N& n) { light(n, {0, -5, 0, 0}); }, "warn cable.module mlx5_0/1"},
+    {"one lane far above its siblings", [](N& n) { light(n, {-3, 3, -3, -3}); }, ""},
+    {"too much light", [](N& n) { light(n, {6, 6, 6, 6}); }, "fail cable.module mlx5_0/1", "attenuator"},
+    {"a weak laser", [](N& n) { n.cable.module->lanes[0].tx_dbm = -9; }, "fail cable.module mlx5_0/1", "at this end"},
+    {"lasers that are not measured", [](N& n) { for (OpticalLane& lane : n.cable.module->lanes) lane.tx_dbm = -40; }, ""},
+    {"half of the lasers are off", [](N& n) { n.cable.module->lanes[2].tx_dbm = n.cable.module->lanes[3].tx_dbm = -40; }, ""},
+    {"lost link with two dark lanes", [](N& n) { lose_link(n.roce(0)); n.cable.was_up = false; light(n, {0, 0, -40, -40}); }, "fail port.state mlx5_0/1; warn cable.module mlx5_0/1"},
+    {"the firmware of a bond's other member", [](N& n) { n.cable.bus_name = "0000:10:00.1"; logged(n, Logged::firmware_fatal, 1, "0000:10:00.1"); }, "fail kernel.log mlx5_0"},
+    {"a strong laser", [](N& n) { n.cable.module->lanes[0].tx_dbm = 3; }, ""},
+    {"darkness with no limits", [](N& n) { light(n, {-40, -40, -40, -40}); n.cable.module->rx_limits = {}; }, ""},
+    {"a warm module", [](N& n) { n.cable.module->celsius = 71; }, "warn cable.module mlx5_0/1", "airflow"},
+    {"a hot module", [](N& n) { n.cable.module->celsius = 76; }, "fail cable.module mlx5_0/1"},
+    {"a module that may not be read", [](N& n) { n.cable.module = Error{Cause::denied, "no"}; }, "unknown cable.module mlx5_0/1", "root"},
+    {"lost link in the dark", [](N& n) { lose_link(n.roce(0)); n.cable.was_up = false; light(n, {-40, -40, -40, -40}); }, "fail port.state mlx5_0/1; warn cable.module mlx5_0/1", "leaf07 port Ethernet12"},
+    {"FEC works hard", [](N& n) { count(n.roce(0), "ethtool/fec.corrected_bits", 8'000'000); }, "warn cable.ber mlx5_0/1"},
+    {"FEC gives out", [](N& n) { n.cable.ber_since_clear = 3e-4; }, "fail cable.ber mlx5_0/1"},
+    {"FEC at ease", [](N& n) { count(n.roce(0), "ethtool/fec.corrected_bits", 400'000); }, ""},
+    {"PFC on another priority", [](N& n) { n.cable.neighbour->pfc_priorities = 1U << 4U; }, "warn cable.switch mlx5_0/1", "dcb pfc"},
+    {"a switch that is silent on PFC", [](N& n) { n.cable.neighbour->pfc_priorities.reset(); }, ""},
+    {"a switch with small frames", [](N& n) { n.cable.neighbour->max_frame_bytes = 1518; }, "warn cable.switch mlx5_0/1"},
+    {"firmware died", [](N& n) { logged(n, Logged::firmware_fatal, 1); }, "fail kernel.log mlx5_1"},
+    {"firmware recovered", [](N& n) { logged(n, Logged::firmware_fatal, 2); logged(n, Logged::firmware_recovered, 1); }, "warn kernel.log mlx5_1"},
+    {"firmware died yesterday", [](N& n) { logged(n, Logged::firmware_fatal, 1400); }, ""},
+    {"another function's firmware", [](N& n) { logged(n, Logged::firmware_fatal, 1, "0000:11:00.1"); }, ""},
+    {"a fatal error above the card", [](N& n) { logged(n, Logged::pcie_fatal, 1, "0000:11:01.0"); }, "fail kernel.log mlx5_1", "Reseat"},
+    {"too little power", [](N& n) { logged(n, Logged::pcie_power, 1); }, "warn kernel.log mlx5_1"},
+    {"a refused module", [](N& n) { logged(n, Logged::module_error, 1); }, "warn kernel.log mlx5_1"},
+    {"a log that may not be read", [](N& n) { n.kernel_log = Error{Cause::denied, "no"}; }, "unknown kernel.log node", "root"},
+    {"a GPU's rail is down", [](N& n) { add_gpus(n); lose_link(n.roce(1)); }, "fail port.state mlx5_1/1; warn gpu.rail 0000:81:00.0"},
 
     {"a few symbol errors", [](N& n) { n.roce(0).counters = counter_sample(2, 9); }, ""},
     {"more than the threshold, within the link's error rate", [](N& n) { n.roce(0).counters = counter_sample(2, 47); }, "warn port.errors mlx5_0/1"},
@@ -130,7 +185,7 @@ const RuleCase kRuleCases[] = {
     {"lossless class in hex", [](N& n) { n.set("NCCL_IB_TC", "0x68"); }, ""},
     {"lossless class in octal", [](N& n) { n.set("NCCL_IB_TC", "0150"); }, ""},
     {"default class", [](N& n) { n.set("NCCL_IB_TC", "-1"); }, "warn net.lossless mlx5_0/1"},
-    {"lossy fabric", [](N& n) { n.caller.qos->at("eth0")->pfc_priorities = 0; }, "warn net.lossless mlx5_0/1"},
+    {"lossy fabric", [](N& n) { n.caller.qos->at("eth0")->pfc_priorities = 0; n.cable.neighbour->pfc_priorities = 0; }, "warn net.lossless mlx5_0/1"},
     {"priority by service level", [](N& n) { n.caller.qos->at("eth0")->dscp_priorities.clear(); n.set("NCCL_IB_SL", "3"); }, ""},
 
     {"member down", [](N& n) { n.roce(3).bond->members[1] = {netdev("p1"), false}; n.roce(3).bond->members[1].netdev.carrier = false; }, "fail bond.members mlx5_3/1", "p1"},
@@ -278,8 +333,8 @@ TEST(CheckRules, EveryCheckPassesOnTheHealthyNode) {
   for (const Finding& finding : findings) {
     if (finding.status == CheckStatus::pass) passed.insert(finding.id);
   }
-  // Three tell only of what is wrong, and this node has no PCI bus.
-  passed.insert({"limits.leak", "limits.jobs", "node.sources", "pci.adapter"});
+  // These tell only of what is wrong, or need a PCI bus.
+  passed.insert({"limits.leak", "limits.jobs", "node.sources", "pci.adapter", "gpu.rail"});
   for (const Fault* check : check_list()) EXPECT_TRUE(passed.contains(check->id)) << check->id;
 }
 

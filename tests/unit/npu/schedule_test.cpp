@@ -74,13 +74,13 @@ TEST_F(NpuSchedule, SettingsComeEveryFiveMinutesAndTheBoardEveryTwelveHours) {
   EXPECT_EQ(cycle_at(12h).back(), "board");
 }
 
-TEST_F(NpuSchedule, AChangeOfTheLinkRenewsSpeedAndHealth) {
+TEST_F(NpuSchedule, AChangeOfTheLinkRenewsSpeedHealthAndOptics) {
   answer("-link_stat", "link up count : 1");
   cycle_at(0min);
   answer("-link_stat", "link up count : 2");
-  EXPECT_THAT(cycle_at(1min), ElementsAre("-net_health", "-speed"));
+  EXPECT_THAT(cycle_at(1min), ElementsAre("-net_health", "-speed", "-optical"));
   answer("-link", "link status: DOWN");
-  EXPECT_THAT(cycle_at(2min), ElementsAre("-net_health", "-speed"));
+  EXPECT_THAT(cycle_at(2min), ElementsAre("-net_health", "-speed", "-optical"));
   EXPECT_THAT(cycle_at(3min), ElementsAre());
 }
 

@@ -1,0 +1,163 @@
+#include "derive/cables.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "derive/node_state.hpp"
+
+namespace verbena {
+namespace {
+
+std::optional<double> rise_of(const Port& port, const std::string& counter) {
+  const Counter* now = port.counters.find(counter);
+  const Counter* before = port.earlier->find(counter);
+  if (now == nullptr || before == nullptr || !now->value || !before->value || *now->value < *before->value)
+    return std::nullopt;
+  return static_cast<double>(*now->value - *before->value);
+}
+
+std::optional<double> corrected_bits(const PortView& view, const std::string& member) {
+  if (member.empty()) return view.counters.get("fec_corrected_bits").change.optional();
+  const auto bits = rise_of(view.port, member_counter(member, "rx_corrected_bits_phy"));
+  return bits ? bits : rise_of(view.port, member_counter(member, "fec.corrected_bits"));
+}
+
+std::optional<double> corrected_ber(const PortView& view, const CableView& cable) {
+  const Port& port = view.port;
+  const std::string& member = cable.read->member;
+  if (!cable.is_up || !cable.read->was_up || cable.read->fec_mode.is("off")) return std::nullopt;
+  const auto corrected = port.earlier ? corrected_bits(view, member) : std::nullopt;
+  if (!corrected) return cable.read->ber_since_clear;
+  // A link that trains makes errors of its own.
+  if (view.counters.get("link_downed").change.optional() > 0U) return std::nullopt;
+  auto bits = rise_of(port, member.empty() ? "ethtool/rx_bits_phy" : member_counter(member, "rx_bits_phy"));
+  if (bits.value_or(0) == 0) {
+    const auto& gbps =
+        cable.netdev != nullptr && cable.netdev->speed_gbps ? cable.netdev->speed_gbps : port.rate_gbps;
+    bits = gbps.optional().value_or(0) * 1e9 * to_seconds(port.counters.time - port.earlier->time);
+  }
+  return *bits > 0 && *corrected <= *bits ? std::optional(*corrected / *bits) : std::nullopt;
+}
+
+// The firmware of some adapters announces the port to its own host.
+const Neighbour* neighbour_of(const Snapshot& snapshot, const PortView& view, const CableView& cable) {
+  const auto is_far = [&cable](const Neighbour& one) {
+    return cable.netdev == nullptr || !cable.netdev->mac.is(one.port);
+  };
+  if (cable.netdev != nullptr && !view.device.moved_to && snapshot.lldp && *snapshot.lldp) {
+    const auto found = (*snapshot.lldp)->find(cable.netdev->name);
+    if (found != (*snapshot.lldp)->end() && is_far(found->second)) return &found->second;
+  }
+  return cable.read->neighbour && is_far(*cable.read->neighbour) ? &*cable.read->neighbour : nullptr;
+}
+
+// The IOMMU may leave out the domain, which then is the first that has such a device.
+bool is_address_of(const Snapshot& snapshot, const std::string& subject, const std::string& address) {
+  constexpr std::size_t kWithoutDomain = 7;
+  if (subject.size() != kWithoutDomain || !address.ends_with(subject)) return subject == address;
+  return std::ranges::none_of(snapshot.devices, [&](const Device& other) {
+    return other.pci && other.pci->link.address.ends_with(subject) && other.pci->link.address < address;
+  });
+}
+
+bool is_about(const Snapshot& snapshot, const KernelEvent& event, const Device& device) {
+  if (event.subject == device.name) return true;
+  // The members of a bond are on functions of their own.
+  if (device.cables && std::ranges::count(*device.cables, event.subject, &Cable::bus_name) > 0) return true;
+  if (!device.pci) return false;
+  const bool is_pcie =
+      event.kind >= KernelEventKind::pcie_corrected && event.kind <= KernelEventKind::pcie_fatal;
+  return is_address_of(snapshot, event.subject, device.pci->link.address) ||
+         (is_pcie && !device.is_virtual_function() && !device.pci->bridges.empty() &&
+          event.subject == device.pci->bridges.front().address);
+}
+
+}  // namespace
+
+const Neighbour* CableView::far_end() const {
+  return neighbour != nullptr ? neighbour : past && past->neighbour ? &*past->neighbour : nullptr;
+}
+
+std::optional<std::string> CableView::down_reason() const {
+  if (is_up) return std::nullopt;
+  return netdev != nullptr && netdev->down_reason ? netdev->down_reason
+         : read->was_up                           ? std::nullopt
+                                                  : read->down_reason;
+}
+
+std::vector<CableView> cables_of(const Snapshot& snapshot, const PortView& view, const SeenPort* seen) {
+  std::vector<CableView> cables;
+  if (!view.device.cables) return cables;
+  const Port& port = view.port;
+  for (const Cable& read : *view.device.cables) {
+    if (read.port != port.number) continue;
+    CableView& cable = cables.emplace_back(CableView{.read = &read, .is_up = view.state && !view.is_down()});
+    if (read.member.empty() && port.netdev && !view.is_infiniband()) cable.netdev = &*port.netdev;
+    for (const BondMember& member : port.bond ? port.bond->members : std::span<const BondMember>()) {
+      if (member.netdev.name != read.member) continue;
+      cable.netdev = &member.netdev;
+      cable.is_up = member.netdev.carrier.is(true);
+      cable.is_standby = is_active_backup(*port.bond) && member.active.is(false);
+    }
+    cable.neighbour = neighbour_of(snapshot, view, cable);
+    cable.ber = corrected_ber(view, cable);
+    if (seen == nullptr) continue;
+    const auto past =
+        std::ranges::find_if(seen->cables, [&read](const auto& one) { return one->member == read.member; });
+    if (past != seen->cables.end()) cable.past = *past;
+  }
+  return cables;
+}
+
+Error why_no_neighbour(const Snapshot& snapshot, const CableView& cable) {
+  const Error& own = cable.read->neighbour.error();
+  if (cable.netdev == nullptr || !snapshot.lldp) return own;
+  if (*snapshot.lldp) return {Cause::unsupported, "lldpd has heard no switch on this port"};
+  if (own.cause != Cause::not_read) return own;
+  const Error& lldpd = snapshot.lldp->error();
+  return {lldpd.cause, lldpd.text() + ", and no agent has heard a switch on this port"};
+}
+
+// A link that is up has light on all of its lanes, and those are an aligned run of 1, 2, 4 or 8.
+std::vector<OpticalLane> lanes_in_use(const Transceiver& module, LightDirection direction) {
+  const auto is_dark = [direction](const OpticalLane& lane) {
+    return lane.*direction && *(lane.*direction) <= kDarkDbm;
+  };
+  std::vector<OpticalLane> lit = module.lanes;
+  std::erase_if(lit, is_dark);
+  const bool is_run = std::has_single_bit(lit.size()) && (lit.front().number - 1) % lit.size() == 0 &&
+                      lit.back().number - lit.front().number + 1 == lit.size();
+  return is_run ? lit : module.lanes;
+}
+
+std::optional<LightMargin> light_margin(const Transceiver& module) {
+  const auto least = module.rx_limits.low_alarm ? module.rx_limits.low_alarm : module.rx_limits.low_warning;
+  std::optional<LightMargin> margin;
+  for (const OpticalLane& lane : lanes_in_use(module)) {
+    if (least && lane.rx_dbm && (!margin || *lane.rx_dbm - *least < margin->db))
+      margin = {lane.number, *lane.rx_dbm - *least};
+  }
+  return margin;
+}
+
+// IEEE 802.3 gives RS(544,514) 2.4e-4. The low-latency code has half of its check symbols, and BASE-R mends
+// only one burst in a block.
+double most_correctable_ber(const Reading<std::string>& mode) {
+  return mode.is("baser") ? 2e-6 : mode.is("llrs") ? 1e-4 : 2e-4;
+}
+
+std::vector<const KernelEvent*> events_of(const Snapshot& snapshot, const Device& device) {
+  std::vector<const KernelEvent*> events;
+  if (!snapshot.kernel_log || !*snapshot.kernel_log) return events;
+  for (const KernelEvent& event : **snapshot.kernel_log) {
+    if (is_about(snapshot, event, device)) events.push_back(&event);
+  }
+  return events;
+}
+
+std::optional<Duration> age_of(const Snapshot& snapshot, const KernelEvent& event) {
+  if (!snapshot.host.uptime || event.since_boot < Duration::zero()) return std::nullopt;
+  return std::max(*snapshot.host.uptime, event.since_boot) - event.since_boot;
+}
+
+}  // namespace verbena

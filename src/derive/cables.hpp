@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/snapshot.hpp"
+
+// What the readings of cables, and the kernel's log, mean.
+namespace verbena {
+
+struct PortView;
+
+// One cable of a port.
+struct CableView {
+  const Cable* read = nullptr;
+  const Netdev* netdev = nullptr;        // on Ethernet
+  bool is_up = false;                    // its physical link, now
+  bool is_standby = false;               // of an active-backup bond
+  const Neighbour* neighbour = nullptr;  // now
+  std::optional<double> ber;             // before correction
+  std::shared_ptr<const SeenCable> past;
+
+  // The module, if it was read while the link was as it is now.
+  const Transceiver* module() const {
+    return read->module && read->was_up == is_up ? &*read->module : nullptr;
+  }
+  // The neighbour, or else the one that was last seen.
+  const Neighbour* far_end() const;
+  std::optional<std::string> down_reason() const;
+};
+
+// `seen` may be null.
+std::vector<CableView> cables_of(const Snapshot& snapshot, const PortView& view, const SeenPort* seen);
+// For a cable with no neighbour.
+Error why_no_neighbour(const Snapshot& snapshot, const CableView& cable);
+
+// Receivers that are dark read up to this, from noise.
+inline constexpr double kDarkDbm = -30;
+using LightDirection = std::optional<double> OpticalLane::*;
+// Of a link that is up: without the lanes that a breakout cable or a lesser speed leaves dark.
+std::vector<OpticalLane> lanes_in_use(const Transceiver& module,
+                                      LightDirection direction = &OpticalLane::rx_dbm);
+
+struct LightMargin {
+  unsigned lane = 1;
+  double db = 0;
+};
+// How far the dimmest lane in use is above the least light that its module allows.
+std::optional<LightMargin> light_margin(const Transceiver& module);
+// The error rate before correction at which that FEC mode begins to lose frames.
+double most_correctable_ber(const Reading<std::string>& mode);
+
+// Oldest first: those of the device, and the PCIe errors at the upper end of its link.
+std::vector<const KernelEvent*> events_of(const Snapshot& snapshot, const Device& device);
+std::optional<Duration> age_of(const Snapshot& snapshot, const KernelEvent& event);
+
+}  // namespace verbena

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "derive/node_state.hpp"
+
+// Where each GPU or NPU sits among the RDMA devices, from the PCI tree alone.
+namespace verbena {
+
+struct GpuView {
+  const BusFunction& function;
+  std::string name;  // GPU0 and so on, in the order of the bus; an NPU that verbena reads has its own
+
+  // None for a device that is not on the bus.
+  std::optional<PciDistance> distance_to(const DeviceView& device) const;
+};
+
+std::vector<GpuView> gpus_of(const NodeState& node);
+// The devices that a GPU can use, without the VFs of those.
+std::vector<const DeviceView*> pci_adapters(const NodeState& node);
+// Those of `devices` at the least distance.
+std::vector<const DeviceView*> nearest_to(const GpuView& gpu, std::vector<const DeviceView*> devices);
+
+}  // namespace verbena

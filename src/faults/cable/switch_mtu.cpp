@@ -1,0 +1,38 @@
+#include "faults/cable/cables.hpp"
+
+namespace verbena::faults {
+namespace {
+
+std::optional<Outcome> judge_frame_size(const CableView& cable, const Findings& findings) {
+  // Less is no real port's, and means that the field was left unset.
+  constexpr unsigned kLeastFrameBytes = 1500;
+  const Neighbour* far = cable.is_up ? cable.far_end() : nullptr;
+  if (far == nullptr || cable.netdev == nullptr || !cable.netdev->mtu) return cannot_tell(findings);
+  const unsigned theirs = far->max_frame_bytes.value_or(0);
+  const bool fits = *cable.netdev->mtu <= theirs;
+  if (theirs < kLeastFrameBytes || (fits && !findings.options.keeps_passes)) return std::nullopt;
+  std::string observed = fmt::format("MTU {}", *cable.netdev->mtu);
+  std::string expected = fmt::format("at most the {} bytes that {} advertises", theirs, far->text());
+  if (fits) return passed(std::move(observed), std::move(expected));
+  return warned(std::move(observed), std::move(expected),
+                fmt::format("Raise the MTU of the switch port, or lower that of {}.", cable.netdev->name)) |
+         Blame::network;
+}
+
+void judge_switch_mtu(const NodeState& node, Findings& findings) {
+  judge_cables(node, findings,
+               [&findings](const CableView& cable) { return judge_frame_size(cable, findings); });
+}
+
+}  // namespace
+
+Fault switch_mtu() {
+  return {.id = "cable.switch",
+          .alarm = "mtu_mismatch",
+          .rule =
+              "It also warns when its MTU is above the switch's largest frame. Some switches give their MTU "
+              "there, so no header is counted. Neither fails, since a switch may not do as it advertises.",
+          .judge = judge_switch_mtu};
+}
+
+}  // namespace verbena::faults

@@ -1,0 +1,93 @@
+#include "derive/gpus.hpp"
+#include "faults/fault.hpp"
+
+namespace verbena::faults {
+namespace {
+
+struct RailsOfGpu {
+  const GpuView* gpu;
+  std::vector<const DeviceView*> meant;    // the nearest rails
+  std::vector<const DeviceView*> working;  // the nearest of those that work
+
+  std::optional<PciDistance> distance(const std::vector<const DeviceView*>& rails) const {
+    return rails.empty() ? std::nullopt : gpu->distance_to(*rails.front());
+  }
+  bool has_near_rail() const { return !meant.empty() && distance(meant) <= PciDistance::pxb; }
+  std::string text(const std::vector<const DeviceView*>& rails) const {
+    std::vector<std::string> names;
+    for (const DeviceView* rail : rails) names.push_back(rail->device.name);
+    return fmt::format("{} at {}", join(names, ", "), to_string(*distance(rails)));
+  }
+};
+
+std::vector<RailsOfGpu> rails_of_gpus(const NodeState& node, const std::vector<GpuView>& gpus) {
+  std::vector<const DeviceView*> rails;
+  std::vector<const DeviceView*> working;
+  for (const DeviceView& view : node.devices) {
+    if (!view.device.in_kernel || view.pci.function == nullptr || !view.is_needed()) continue;
+    rails.push_back(&view);
+    const auto may_work = [](const PortView& port) {
+      return port.is_needed() && (port.is_active() || !port.state);
+    };
+    if (view.ports.empty() || std::ranges::any_of(view.ports, may_work)) working.push_back(&view);
+  }
+  std::vector<RailsOfGpu> found;
+  for (const GpuView& gpu : gpus) {
+    // An NPU has a port of its own.
+    const bool is_gpu = gpu.function.vendor == kNvidiaVendor || gpu.function.vendor == kAmdVendor;
+    if (is_gpu && !rails.empty() && gpu.function.driver != "vfio-pci")
+      found.push_back({&gpu, nearest_to(gpu, rails), nearest_to(gpu, working)});
+  }
+  return found;
+}
+
+// A caller that was given only some rails cannot tell that one is missing.
+bool sees_every_rail(const NodeState& node) {
+  return node.options.filter == DeviceFilter() && !node.snapshot.has_unseen() &&
+         std::ranges::all_of(node.devices, [](const DeviceView& view) {
+           return view.is_shown() && (view.parent != nullptr || !view.device.is_virtual_function());
+         });
+}
+
+void judge_gpu_rail(const NodeState& node, Findings& findings) {
+  if (!node.past.is_one_reading) return;  // advice raises no alarm
+  const std::vector<GpuView> gpus = gpus_of(node);
+  const std::vector<RailsOfGpu> all = rails_of_gpus(node, gpus);
+  for (const RailsOfGpu& one : all) {
+    // With no rail at all, port.state has said everything.
+    if (one.working.empty()) continue;
+    std::size_t alike = 0;
+    std::size_t near = 0;
+    for (const RailsOfGpu& other : all) {
+      if (other.gpu->function.device != one.gpu->function.device) continue;
+      ++alike;
+      near += other.has_near_rail() ? 1 : 0;
+    }
+    const std::string observed = "its nearest working rail is " + one.text(one.working);
+    const bool is_down = one.distance(one.working) != one.distance(one.meant);
+    const bool is_missing = !one.has_near_rail() && 2 * near > alike && sees_every_rail(node);
+    findings.add(one.gpu->function.link.address,
+                 is_down
+                     ? advised(observed, one.text(one.meant),
+                               "Mend that rail. Until then this GPU's traffic takes a longer, shared way.")
+                 : is_missing ? advised(observed, "one on its own PCIe switch, as most GPUs here have",
+                                        "Look for the missing adapter with `verbena topo` and `lspci`.")
+                              : passed(observed, "its nearest rail"));
+  }
+}
+
+}  // namespace
+
+Fault gpu_rail() {
+  return {
+      .id = "gpu.rail",
+      .title = "Each GPU has its nearest rail",
+      .symptom = "One slow rank",
+      .rule =
+          "A GPU gives advice when the fabric ports that are nearest to it are all down, or when it has none "
+          "on its own PCIe switch although most GPUs of its model have. `verbena topo` shows the distances.",
+      .if_nothing = "no GPU, or no working rail on the PCI bus",
+      .judge = judge_gpu_rail};
+}
+
+}  // namespace verbena::faults

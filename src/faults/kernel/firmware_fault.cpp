@@ -1,0 +1,43 @@
+#include "faults/kernel/events.hpp"
+
+namespace verbena::faults {
+namespace {
+
+std::optional<Outcome> judge_firmware_events(const NodeState& node, const DeviceView& device) {
+  using enum KernelEventKind;
+  constexpr const char* kRemedy =
+      "Read `dmesg` and `devlink health`. Power-cycle the node, and update the adapter's firmware; if it "
+      "comes again, replace the adapter.";
+  const RecentEvents grave(node, device, {firmware_fatal, firmware_recovered}, kEventFails);
+  if (grave && grave.latest->kind == firmware_fatal) return failed(grave.text(), kQuietLog, kRemedy);
+  const RecentEvents any(node, device, {firmware_fatal, firmware_error}, kEventWarns);
+  return any ? std::optional(warned(any.text(), kQuietLog, kRemedy)) : std::nullopt;
+}
+
+void judge_firmware_fault(const NodeState& node, Findings& findings) {
+  const auto& log = node.snapshot.kernel_log;
+  if (node.devices.empty()) return;
+  if (log && log->failed()) findings.add(kNode, undecided(log->error(), "a log that can be read"));
+  const auto has_events = [](const DeviceView& view) { return !view.events.empty(); };
+  if (has_kernel_log(node) && std::ranges::none_of(node.devices, has_events))
+    findings.add(kNode, passed("no fault of an adapter is logged", kQuietLog));
+  judge_events(node, findings, [&node](const DeviceView& view) { return judge_firmware_events(node, view); });
+}
+
+}  // namespace
+
+Fault firmware_fault() {
+  return {.id = "kernel.log",
+          .alarm = "firmware_fault",
+          .timing = {.severity = AlarmSeverity::critical},
+          .needs_link = false,
+          .title = "The kernel has logged no fault of an adapter",
+          .symptom = "A device that hangs or resets",
+          .rule =
+              "A device fails for 10 minutes after its driver logs that the firmware has died, unless it "
+              "logs that it recovered. It warns for an hour after any firmware fault.",
+          .if_nothing = "the log was not read, or has nothing recent of an adapter in use",
+          .judge = judge_firmware_fault};
+}
+
+}  // namespace verbena::faults

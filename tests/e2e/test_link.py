@@ -1,0 +1,178 @@
+"""`link` and `topo` on trees of files, and with a stand-in for mlxlink."""
+
+import html
+import json
+import os
+import re
+
+import pytest
+
+from support import servers
+from support.agent import Metrics
+from support.processes import run
+from support.sysfs import write_tree
+from support.verdicts import agreed_problems, wait_for_same_alarms
+
+UPTIME_S = 86400
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="mlxlink is run only for root")
+
+
+def kmsg(*records):
+    """(seconds ago, message) gives the kernel's own record."""
+    lines = (f"3,{n},{(UPTIME_S - ago) * 10**6},-;{text}" for n, (ago, text) in enumerate(records))
+    return {"dev/kmsg": "\n".join(lines).encode()}
+
+
+def links_of(verbena, *options, **more):
+    return {link["device"]: link for link in verbena.json("link", *options, **more)["links"]}
+
+
+def test_the_adapter_has_its_part_serial_and_slot(verbena, make_root):
+    server = servers.dgx_h100()
+    first, second, third = server.rails[:3]
+    first.put(first.folder, {"vpd": servers.vpd(PN="MCX75310AAS-NEAT   ", SN="MT2301X00001\0\0")})
+    above = first.folder.rpartition("/")[0]
+    errors = {f"aer_dev_{kind}": f"TOTAL_ERR_{name} {n}" for n, (kind, name) in enumerate([("fatal", "FATAL"), ("nonfatal", "NONFATAL"), ("correctable", "COR")])}
+    first.put(above, errors).put("sys/bus/pci/slots", {"7/address": above[-12:-2], "9/address": second.address[:-2]})
+    second.put(second.folder, {"vpd": b"\x90\xff\xffSN"})
+    links = links_of(verbena, "--root", make_root(server.files))
+    adapter = links[first.name]["adapter"]
+    assert (adapter["part"], adapter["serial"], adapter["slot"]) == ("MCX75310AAS-NEAT", "MT2301X00001", "7")
+    assert adapter["bridge_errors"] == {"fatal": 0, "nonfatal": 1, "correctable": 2}
+    assert [links[nic.name]["adapter"]["slot"] for nic in (second, third)] == ["9", None]
+    assert links[second.name]["adapter"]["serial"] is None
+    assert links[first.name]["module"] is links[first.name]["events"] is None
+    assert links[first.name]["unknown"]["module"] == "only files were read"
+
+
+def test_a_port_is_chosen_by_any_of_its_names_and_a_vf_shows_its_parents_card(verbena, make_root):
+    server = servers.hgx_roce()
+    rail = server.rails[1]
+    vf = rail.put(rail.folder, {"vpd": servers.vpd(SN="MT1")}).vf(0)
+    root = make_root(server.files)
+    for name in (rail.port, rail.name, rail.netdev):
+        assert list(links_of(verbena, name, "--root", root)) == [rail.name]
+    assert vf.name not in links_of(verbena, "--root", root)
+    assert links_of(verbena, vf.name, "--root", root)[vf.name]["adapter"]["serial"] == "MT1"
+    assert rail.port in verbena("link", "mlx5_99/1", "--root", root, status=2).stderr
+
+
+def test_the_kernels_faults_reach_every_view_and_a_snapshot(verbena, make_root, spawn, tmp_path):
+    server = servers.dgx_h100()
+    dead, noisy, old = (f"mlx5_core {nic.address}: " for nic in server.rails[:3])
+    corrected = noisy + "PCIe Bus Error: severity=Corrected, type=Physical Layer"
+    log = [(9000, old + "device's health compromised"), *[(300, corrected)] * 3, (200, "eth0: link becomes ready")]
+    log += [(100, f"DMAR: [DMA Read] Request device [{server.rails[0].address[5:]}] fault"), (60, dead + "poll_health:1:(pid 0): Fatal error 1 detected")]
+    root = make_root(server.files | kmsg(*log))
+    assert agreed_problems(verbena, "--root", root) == {("kernel.log", "mlx5_0"): "fail", ("kernel.log", "mlx5_1"): "warn"}
+    assert wait_for_same_alarms(spawn, verbena, "--root", root) == {"firmware_fault", "pcie_errors"}
+    verbena("snapshot", "--root", root, "-o", tmp_path / "saved")
+    for source in (("--root", root), ("--from", tmp_path / "saved")):
+        kinds = {name: [event["kind"] for event in link["events"]] for name, link in links_of(verbena, *source).items()}
+        assert [kinds[f"mlx5_{n}"] for n in range(4)] == [["iommu_fault", "firmware_fatal"], ["pcie_corrected"] * 3, ["firmware_fatal"], []]
+    assert re.findall(r"^Cable from gpu001 (\S+)", verbena("link", "--ticket", "--root", root).stdout, re.M) == ["mlx5_0/1", "mlx5_1/1"]
+
+
+def test_text_from_an_adapter_or_the_log_stays_text(verbena, make_root):
+    server = servers.cpu_node()
+    (nic,) = server.rails
+    nic.put(nic.folder, {"vpd": servers.vpd(SN="A\x1b[2J\nB")})
+    root = make_root(server.files | kmsg((5, f"mlx5_core {nic.address}: Cable error \x1b]0;x\x07\u202e")))
+    for command in (["link"], ["link", "--ticket"], ["check"], ["status"]):
+        text = verbena(*command, "--root", root).stdout
+        assert "Cable error" in text and not re.search("[\x1b\x07\u202e]|^B", text, re.M)
+
+
+def test_topo_and_env_give_each_gpu_its_rail(verbena, make_root):
+    server = servers.hgx_roce()
+    server.rails[3].vf(0).ipv4(None)
+    root = make_root(server.files)
+    gpus = verbena.json("topo", "--root", root)["gpus"]
+    nearest = [[(one["device"], one["distance"]) for one in gpu["nearest"]] for gpu in gpus]
+    assert nearest[1:] == [[(rail.name, "PIX")] for rail in server.rails[1:]]
+    assert [name for name, _ in nearest[0]] == [nic.name for nic in (server.rails[0], *server.front)]
+    assert re.search(r"^mlx5_1 +fabric +active +NODE +PIX +NODE", verbena("topo", "--root", root).stdout, re.M)
+    for gpu in ("3", gpus[3]["pci"], "0000" + gpus[3]["pci"].upper()):
+        assert "=mlx5_3:1'" in verbena("env", "--for", "nccl", "--all-rails", "--gpu", gpu, "--root", root).stdout
+    assert "verbena topo" in verbena("env", "--gpu", "8", "--root", root, status=2).stderr
+
+
+def test_every_distance(verbena, make_root):
+    server = servers.Server()
+    near, beside, nested = server.switch(0, 0, 0)
+    server.gpu(near)
+    other_port = near.rsplit("/", 2)[0][:-4] + "02.0"
+    for place in (beside, server.switch(0, slot=nested)[0], server.function(other_port, "8086:352a", 0x060400), None):
+        server.card(servers.CX7_IB, place=place)
+    (far,) = server.card(servers.CX7_IB)
+    far.put(far.folder, {"numa_node": 1})
+    (gpu,) = verbena.json("topo", "--root", make_root(server.files))["gpus"]
+    assert [one["distance"] for one in gpu["distances"]] == ["PIX", "PXB", "PHB", "NODE", "SYS"]
+
+
+@pytest.mark.parametrize("lose", [servers.Nic.died, lambda nic: nic.without_device().drop(nic.folder).drop(f"sys/bus/pci/devices/{nic.address}")])
+def test_check_warns_of_the_gpu_that_lost_its_rail(verbena, make_root, lose):
+    server = servers.dgx_h100()
+    lose(server.rails[2])
+    root = make_root(server.files)
+    checks = verbena.json("check", "--only", "gpu.rail", "--root", root)["checks"]
+    gpus = verbena.json("topo", "--root", root)["gpus"]
+    assert [check["subject"] for check in checks if check["status"] != "pass"] == [gpus[2]["pci"]]
+    assert "HCA_ID='mlx5_2'" not in verbena("env", "--gpu", "2", "--root", root).stdout
+
+
+@pytest.fixture
+def with_mlxlink(public_data, tmp_path):
+    """with_mlxlink(device, old, new) gives the environment in which the recording is changed for that device."""
+    recording = (public_data / "optics/mlxlink-400g-dr4.json").read_text()
+    write_tree(tmp_path, {"any": recording, "mlxlink": f'#!/bin/sh\necho "$*" >>{tmp_path}/calls; cat {tmp_path}/"$2" || cat {tmp_path}/any'})
+    (tmp_path / "mlxlink").chmod(0o755)
+
+    def change(device, old, new):
+        (tmp_path / device).write_text(recording.replace(old, new))
+        return {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    return change
+
+
+@needs_root
+def test_an_infiniband_module_comes_from_mlxlink_and_reaches_the_fleets_ranking(verbena, make_root, with_mlxlink, tmp_path):
+    source = ("--host-root", make_root(servers.dgx_h100().files), "--device", "mlx5_[0-3]", "--window", "0")
+    with_mlxlink("mlx5_1", '"5E-10",', '"2E-6",')
+    env = with_mlxlink("mlx5_2", "3.583,3.253,3.233", "3.583,3.253,-11.2")
+    verbena("snapshot", *source, "-o", tmp_path / "gpu001.json", env=env)
+    assert "-d mlx5_2 -m -c --json" in (tmp_path / "calls").read_text().splitlines()
+    saved = ("--from", tmp_path / "gpu001.json")
+    link = links_of(verbena, *saved)["mlx5_0"]
+    assert (link["module"]["serial"], link["fec"]["mode"], link["fec"]["corrected_ber"]) == ("S00XXX000000", "rs", 5e-10)
+    ticket = verbena("link", "mlx5_2/1", "--ticket", *saved).stdout
+    assert "lane 3 receives -11.2 dBm" in ticket and "S00XXX000000" in ticket and "1. Clean the fibre" in ticket
+    assert Metrics(verbena("metrics", *saved).stdout).value("verbena_module_receive_power_dbm", device="mlx5_2", lane=3) == -11.2
+    weakest = verbena.json("fleet", tmp_path / "gpu001.json")["cabling"]["weakest"]
+    assert [(one["rail"], bool(one["fault"])) for one in weakest[:2]] == [("mlx5_2/1", True), ("mlx5_1/1", False)]
+
+
+@needs_root
+def test_what_root_publishes_reaches_another_user(verbena, make_root, with_mlxlink):
+    source = f"--host-root {make_root(servers.cpu_node().files)}"
+    user = " ".join(verbena.unprivileged().command("link", "mlx5_0", "--json", "--window", "0"))
+    script = f"mount -t tmpfs none /run; mkdir /run/verbena-cables; {verbena} publish-cables {source} && {user} {source}"
+    shown = run("unshare", "--mount", "sh", "-c", script, env=with_mlxlink("mlx5_0", "S00XXX", "PUBLIC")).stdout
+    assert json.loads(shown)["links"][0]["module"]["serial"] == "PUBLIC000000"
+
+
+def test_fleet_names_the_miscabled_rail_and_the_switch_that_failing_links_share(verbena, make_root, tmp_path):
+    base = verbena.json("snapshot", "--root", make_root(servers.dgx_h100().files), "-o", "-")
+    for node in range(6):
+        base["host"]["hostname"] = f"gpu{node}"
+        for rail, device in enumerate(base["devices"][:8]):
+            far = {"name": f"leaf<{6 if (node, rail) == (4, 5) else rail}>", "port": str(node)}
+            device["cables"] = [{"port": 1, "was_up": True, "neighbour": far}]
+            device["ports"][0]["state"] = "down" if rail == 2 and node < 3 else "active"
+        (tmp_path / f"gpu{node}.json").write_text(json.dumps(base))
+    cabling = verbena.json("fleet", tmp_path)["cabling"]
+    assert [(one["node"], one["rail"], one["switch"], one["usual_switch"]) for one in cabling["miscabled"]] == [("gpu4", "mlx5_5/1", "leaf<6>", "leaf<5>")]
+    assert [(one["switch"], len(one["failing"])) for one in cabling["shared_switches"]] == [("leaf<2>", 3)]
+    assert "3 of the 6 links on switch leaf<2>" in verbena("fleet", tmp_path, "--html", tmp_path / "page").stdout
+    page = (tmp_path / "page").read_text()
+    assert "leaf<" not in page and "leaf<2>" in html.unescape(page)

@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "fleet/cabling.hpp"
+
+namespace verbena::fleet {
+namespace {
+
+// Each group of nodes has a leaf for each rail, or else one for all of them.
+std::vector<RailCable> cabled_fleet(unsigned groups, unsigned nodes, unsigned rails, bool by_rail = true) {
+  std::vector<RailCable> cables;
+  for (unsigned node = 0; node < groups * nodes; ++node) {
+    for (unsigned rail = 0; rail < rails; ++rail) {
+      cables.push_back({fmt::format("gpu{}", node), fmt::format("mlx5_{}/1", rail),
+                        fmt::format("leaf{}-{}", node / nodes, by_rail ? rail : 0),
+                        std::to_string(node % nodes)});
+    }
+  }
+  return cables;
+}
+
+std::set<std::string> miscabled_in(const std::vector<RailCable>& cables) {
+  std::set<std::string> names;
+  for (const Miscabled& wrong : compare_cabling(cables).miscabled)
+    names.insert(wrong.cable.node + " " + wrong.cable.rail);
+  return names;
+}
+
+TEST(FleetCabling, AnyOneCableOnAnotherSwitchIsFoundAndNoOther) {
+  std::mt19937 random(1);
+  const auto within = [&random](std::size_t least, std::size_t most) {
+    return static_cast<unsigned>(least + random() % (most - least + 1));
+  };
+  for (int round = 0; round < 300; ++round) {
+    std::vector<RailCable> cables = cabled_fleet(within(2, 4), within(4, 9), within(3, 8), round % 2 == 0);
+    EXPECT_EQ(miscabled_in(cables), std::set<std::string>());
+    RailCable& moved = cables[within(0, cables.size() - 1)];
+    const std::string right = moved.switch_name;
+    while (moved.switch_name == right) moved.switch_name = cables[within(0, cables.size() - 1)].switch_name;
+    EXPECT_EQ(miscabled_in(cables), std::set{moved.node + " " + moved.rail}) << round;
+  }
+}
+
+TEST(FleetCabling, TwoCablesThatChangedPlacesAreBothFound) {
+  for (const unsigned rails : {2U, 8U}) {
+    std::vector<RailCable> cables = cabled_fleet(1, 6, rails);
+    std::swap(cables[0].switch_name, cables[1].switch_name);
+    EXPECT_EQ(miscabled_in(cables), (std::set<std::string>{"gpu0 mlx5_0/1", "gpu0 mlx5_1/1"}));
+  }
+}
+
+TEST(FleetCabling, DevicesThatWereRenumberedAreNotMiscabled) {
+  std::vector<RailCable> cables = cabled_fleet(1, 8, 8);
+  for (RailCable& cable : cables) cable.pci_address = "slot of " + cable.rail;
+  for (std::size_t rail = 7; rail > 2; --rail) cables[rail].rail = cables[rail - 1].rail;
+  cables.erase(cables.begin() + 2);
+  EXPECT_EQ(miscabled_in(cables), std::set<std::string>());
+}
+
+TEST(FleetCabling, ALoneNodeOfTheNextGroupIsNotMiscabled) {
+  std::vector<RailCable> cables = cabled_fleet(2, 8, 4);
+  cables.resize(std::size_t{9} * 4);
+  EXPECT_EQ(miscabled_in(cables), std::set<std::string>());
+}
+
+TEST(FleetCabling, FaultsThatShareASwitchNameItAndScatteredOnesDoNot) {
+  std::vector<RailCable> cables = cabled_fleet(4, 16, 8);
+  for (std::size_t i = 0; i < cables.size(); i += 37) cables[i].fault = "errors";
+  EXPECT_TRUE(compare_cabling(cables).shared_switches.empty());
+  for (const std::size_t node : {1, 2, 3, 5}) cables[node * 8 + 3].fault = "the link is down";
+  const Cabling cabling = compare_cabling(cables);
+  ASSERT_EQ(cabling.shared_switches.size(), 1U);
+  EXPECT_EQ(cabling.shared_switches[0].name, "leaf0-3");
+  EXPECT_EQ(cabling.shared_switches[0].links, 16U);
+}
+
+TEST(FleetCabling, TheWeakestAreThoseWithAFaultAndThenTheLeastMargin) {
+  std::vector<RailCable> cables = cabled_fleet(1, 40, 4);
+  for (RailCable& cable : cables) cable.margin_db = 9;
+  cables[7].margin_db = 4;
+  cables[9].fault = "hot";
+  cables[0].margin_db.reset();
+  const Cabling cabling = compare_cabling(cables);
+  EXPECT_EQ(cabling.measured, 159U);
+  ASSERT_EQ(cabling.weakest.size(), Cabling::kMostWeakest);
+  EXPECT_EQ(cabling.weakest[0].fault, "hot");
+  EXPECT_EQ(cabling.weakest[1].margin_db, 4);
+}
+
+}  // namespace
+}  // namespace verbena::fleet
