@@ -35,12 +35,14 @@ install(DIRECTORY ${packaging}/grafana ${packaging}/helm ${packaging}/prometheus
         DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena USE_SOURCE_PERMISSIONS)
 install(FILES ${packaging}/verbena.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/verbena)
 
-# The unit names the program by its full path, and the prefix is known only while installing.
+# The units name the program by its full path, and the prefix is known only while installing.
 install(CODE "
   set(bin_folder \"${CMAKE_INSTALL_BINDIR}\")
   cmake_path(ABSOLUTE_PATH bin_folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file(\"${packaging}/systemd/verbena-agent.service.in\" \"${staged}/verbena-agent.service\" @ONLY)")
-install(FILES ${staged}/verbena-agent.service DESTINATION lib/systemd/system)
+  configure_file(\"${packaging}/systemd/verbena-agent.service.in\" \"${staged}/verbena-agent.service\" @ONLY)
+  configure_file(\"${packaging}/systemd/verbena-cables.service.in\" \"${staged}/verbena-cables.service\" @ONLY)")
+install(FILES ${staged}/verbena-agent.service ${staged}/verbena-cables.service
+              ${packaging}/systemd/verbena-cables.timer DESTINATION lib/systemd/system)
 
 # Only the .deb and the .rpm write to /etc, since their tools keep an operator's edits.
 install(FILES ${packaging}/verbena.toml DESTINATION /etc/verbena COMPONENT settings EXCLUDE_FROM_ALL)

@@ -28,6 +28,8 @@ rm "%{buildroot}/usr/share/doc/verbena/copyright"
 %files
 /usr/bin/verbena
 /usr/lib/systemd/system/verbena-agent.service
+/usr/lib/systemd/system/verbena-cables.service
+/usr/lib/systemd/system/verbena-cables.timer
 /usr/share/bash-completion/completions/verbena
 /usr/share/man/man1/verbena.1.gz
 /usr/share/verbena

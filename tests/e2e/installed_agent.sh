@@ -59,7 +59,12 @@ await metrics_have '^verbena_resource_limit{device="rxe0"'
 await metrics_have '^verbena_resource_limit{device="rxe1"'
 # CPU headroom needs two readings.
 await metrics_have '^verbena_headroom_cpus '
+await metrics_have '^verbena_source_age_seconds{source="cable",device="rxe0"'
+await metrics_have '^verbena_source_age_seconds{source="cable",device="rxe1"'
 get snapshot.json api/snapshot
+inside systemctl is-active verbena-cables.timer >"$results/timer"
+inside systemctl start verbena-cables.service
+inside systemctl show --value --property Result verbena-cables.service >>"$results/timer"
 cp "/proc/$(</sys/fs/cgroup/system.slice/verbena-agent.service/cgroup.procs)/status" "$results/process"
 kallsyms=/var/lib/verbena/boots/$(</proc/sys/kernel/random/boot_id)/kallsyms
 await test -s "$kallsyms"

@@ -23,13 +23,15 @@ def test_the_chart_is_of_this_version_and_has_the_rules_of_prometheus():
     assert (CHART / "files/alerts.yml").read_text() == (REPO / "packaging/prometheus/alerts.yml").read_text()
 
 
-def test_by_default_the_pod_has_one_capability_no_right_and_no_log():
+def test_by_default_the_pod_has_only_the_capabilities_for_reading_no_right_and_no_log():
     run(kubernetes_program("helm"), "lint", "--strict", CHART)
     objects = render_chart()
     assert set(objects) == {"ServiceAccount", "Secret", "ConfigMap", "DaemonSet"}
     pod = pod_of(objects)
     (container,) = pod["containers"]
-    assert container["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["SYSLOG"]}
+    assert container["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["SYSLOG", "NET_ADMIN", "NET_RAW"]}
+    (without,) = pod_of(render_chart(access={"cables": False}))["containers"]
+    assert without["securityContext"]["capabilities"]["add"] == ["SYSLOG"]
     assert not pod["automountServiceAccountToken"] and pod["tolerations"] == [{"operator": "Exists"}]
     assert [each["mountPath"] for each in container["volumeMounts"] if not each.get("readOnly")] == ["/var/lib/verbena"]
     paths = [each["hostPath"]["path"] for each in pod["volumes"] if "hostPath" in each]

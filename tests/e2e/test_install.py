@@ -12,7 +12,7 @@ from support.dashboard import dashboard_queries, real_prometheus
 from support.processes import run
 
 BUILD = VERBENA.parent
-CAP_SYSLOG = 34
+CAPABILITIES = 1 << 12 | 1 << 13 | 1 << 34  # NET_ADMIN, NET_RAW and SYSLOG
 CONSUMER = REPO / "tests/data/consumer"
 
 
@@ -73,9 +73,9 @@ def test_the_unit_is_valid_and_hardened(prefix):
     assert f"ExecStart={prefix}/bin/verbena " in unit.read_text()
     for key in ("Wants", "After"):
         assert re.search(rf"^{key}=.*\bmodprobe@ib_uverbs.service", unit.read_text(), re.M)
-    assert "verbena" not in run("systemd-analyze", "verify", "--man=no", unit).stderr
-    # Exposure runs from 0 to 100.
-    run("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
+    assert "verbena" not in run("systemd-analyze", "verify", "--man=no", *unit.parent.iterdir()).stderr
+    # Exposure runs from 0 to 100. Reading optics and LLDP takes about 5 of that.
+    run("systemd-analyze", "security", "--offline=true", "--threshold=30", unit)
 
 
 def test_the_installed_program_sees_a_real_kernel(service):
@@ -83,13 +83,24 @@ def test_the_installed_program_sees_a_real_kernel(service):
     assert [device["name"] for device in devices] == ["rxe0", "rxe1"]
 
 
-def test_the_hardened_service_has_one_capability_and_still_sees_everything(service, verbena):
+def test_the_hardened_service_has_three_capabilities_and_still_sees_everything(service, verbena):
     process = (service / "process").read_text()
     assert re.search(r"^Uid:\t[1-9]", process, re.M)
-    assert re.search(rf"^CapBnd:\t{1 << CAP_SYSLOG:016x}$", process, re.M) and re.search(r"^Seccomp:\t2", process, re.M)
+    assert re.search(rf"^CapBnd:\t{CAPABILITIES:016x}$", process, re.M) and re.search(r"^Seccomp:\t2", process, re.M)
     assert verbena.json("status", "--from", service / "snapshot.json")["problems"] == []
     metrics = (service / "metrics").read_text()
     assert 'verbena_job_resources{device="rxe0",job_id="unit:train.service",kind="qp"} 3\n' in metrics
+
+
+def test_the_service_may_read_modules_and_the_kernels_log_and_hear_lldp(service, verbena):
+    links = verbena.json("link", "--from", service / "snapshot.json")
+    assert [link["events"] for link in links["links"]] == [[], []]
+    assert {link["unknown"]["module"] for link in links["links"]} == {"this driver or kernel does not read modules"}
+    assert {link["unknown"]["neighbour"] for link in links["links"]} == {"no LLDP frame has come"}
+
+
+def test_the_agent_brings_the_timer_that_reads_infiniband_as_root(service):
+    assert (service / "timer").read_text().split() == ["active", "success"]
 
 
 def test_the_service_opens_the_devices_of_a_driver_that_loads_after_it(service):

@@ -27,11 +27,14 @@ files: {}
 stateDir: /var/lib/verbena
 
 access:
+  # Read the modules of Ethernet ports, and hear their switches' LLDP. It adds CAP_NET_ADMIN and CAP_NET_RAW.
+  cables: true
   # Read the devices that have moved into pods' network namespaces, which are otherwise counted as unseen.
   # It adds CAP_SYS_ADMIN and CAP_SYS_PTRACE and lifts AppArmor, which amounts to root on the node.
   podNamespaces: false
-  # Open /dev/infiniband, for the limits and MTUs that only verbs reports. It makes the container privileged.
-  # Asking for an RDMA device plugin's resource under `resources` does the same without that.
+  # Open /dev/infiniband, for the limits and MTUs that only verbs reports and the far ends of InfiniBand ports,
+  # and read the kernel's log. It makes the container privileged. Asking for an RDMA device plugin's resource
+  # under `resources` opens the devices without that.
   verbs: false
 
 headroom:

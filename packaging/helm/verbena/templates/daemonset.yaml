@@ -80,7 +80,7 @@ spec:
             capabilities:
               drop: [ALL]
               # /proc/kallsyms, which is saved for crash dumps, shows addresses only with SYSLOG.
-              add: [SYSLOG{{ if $entersNamespaces }}, SYS_ADMIN, SYS_PTRACE{{ end }}]
+              add: [SYSLOG{{ if .Values.access.cables }}, NET_ADMIN, NET_RAW{{ end }}{{ if $entersNamespaces }}, SYS_ADMIN, SYS_PTRACE{{ end }}]
             seccompProfile: {type: RuntimeDefault}
             {{- if and $entersNamespaces (semverCompare ">=1.30.0-0" $kubernetes) }}
             appArmorProfile: {type: Unconfined}
