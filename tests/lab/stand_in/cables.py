@@ -69,8 +69,11 @@ def test_every_recorded_module_is_what_ethtool_prints(link, public_data):
     assert images
     for path in images:
         # ethtool prints nothing of a QSFP whose image ends before page 3.
-        put(0, eeprom=path.read_bytes().ljust(640, b"\0"))
+        image = path.read_bytes().ljust(640, b"\0")
+        # Nor does ethtool 6.1 know that identifier 0Bh is an SFP.
+        put(0, eeprom=b"\3" + image[1:] if image[0] == 0x0B else image)
         rows = [[half.strip() for half in line.split(":", 1)] for line in run("ethtool", "-m", "nic0").stdout.splitlines()]
+        put(0, eeprom=image)
         module = link("rxe0")["module"]
 
         def said(pattern, rows=rows):
