@@ -11,7 +11,9 @@ namespace verbena {
 namespace {
 
 CLI::Option* declare(CLI::App& app, const Option& option) {
-  const std::string names = option.short_name.empty() ? option.name : option.short_name + "," + option.name;
+  // Newer versions of CLI11 refuse the colon of HOST[:PORT] in a name.
+  const std::string name = option.name.substr(0, option.name.find('['));
+  const std::string names = option.short_name.empty() ? name : option.short_name + "," + name;
   if (option.is_flag()) return app.add_flag(names)->disable_flag_override();
   CLI::Option* declared = app.add_option(names);
   if (!option.repeatable) return declared;
