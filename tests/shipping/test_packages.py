@@ -150,7 +150,7 @@ def test_top_finds_the_terminals_where_rhel_keeps_them(node, spawn, tmp_path):
 
 @pytest.mark.parametrize(
     "tests",
-    ["e2e/test_agent_http.py", "e2e/test_fleet_agents.py", "e2e/test_history.py", "e2e/test_transfer.py", "e2e/test_crash_dumps.py"],
+    ["e2e/test_agent_http.py", "e2e/test_fleet_agents.py", "e2e/test_history.py", "e2e/test_transfer.py", "e2e/test_manual.py", "e2e/test_crash_dumps.py"],
 )
 def test_the_features_that_rest_on_a_linked_library_pass_their_own_tests(dist, tmp_path, tests):
     program = dist().unpack(tmp_path)
