@@ -154,7 +154,8 @@ def test_top_finds_the_terminals_where_rhel_keeps_them(node, spawn, tmp_path):
 )
 def test_the_features_that_rest_on_a_linked_library_pass_their_own_tests(dist, tmp_path, tests):
     program = dist().unpack(tmp_path)
-    (program.parent / "tests").symlink_to(REPO / "build/tests")
+    for helpers in ("tests", "examples"):
+        (program.parent / helpers).symlink_to(REPO / "build" / helpers)
     run(sys.executable, "-m", "pytest", REPO / "tests" / tests, env={"VERBENA_BIN": program}, cwd=REPO, timeout=LONG_S)
 
 
