@@ -57,9 +57,9 @@ class TestBusyNode:
                 yield processes | {"sockets": sockets}
         finally:
             run("rdma", "dev", "set", "renamed0", "name", "rxe1")
-            # Linux 7.2 can panic if rds is unloaded just after it had a connection.
-            keeps_rds = int(os.uname().release.split(".")[0]) >= 7
-            run(*(["rmmod", "rds_rdma"] if keeps_rds else ["modprobe", "-r", "rds_rdma", "rds"]))
+            # Linux 7.2 panics if rds_rdma is unloaded just after it had a connection.
+            if int(os.uname().release.split(".")[0]) < 7:
+                run("modprobe", "-r", "rds_rdma", "rds")
             for path in (f"{JOB}/step_0", JOB):
                 (CGROUPS / path).rmdir()
 

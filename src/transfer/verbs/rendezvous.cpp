@@ -74,22 +74,25 @@ bool is_software_iwarp(const QueuePair& pair) {
          device.vendor_id == kSiwVendor;
 }
 
-// siw makes its TCP connection inside rdma_connect, which on a dead link blocks for minutes. So the same
-// connection is tried first, by a socket for which the wait can end.
-Attempt<> reach_by_tcp(const QueuePair& pair, const SocketAddress& server, const AwaitReadable& await) {
+// siw makes its TCP connection inside rdma_connect, which on a dead link blocks for minutes. So the path is
+// tried first, by a socket for which the wait can end. That goes to port 0, whose refusal shows the path: a
+// connection to siw's own listener would make it refuse the real one.
+Attempt<> reach_by_tcp(const QueuePair& pair, const SocketAddress& listener, const AwaitReadable& await) {
+  const SocketAddress server = SocketAddress::parse(listener.ip()).value_or(SocketAddress());
   const SocketAddress bound = SocketAddress::from(rdma_get_local_addr(pair.id())).value_or(SocketAddress());
   const SocketAddress source = SocketAddress::parse(bound.ip()).value_or(SocketAddress());
   const Fd trial(socket(server.get()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!trial || bind(trial.get(), source.get(), source.size()) != 0) return fail_errno("a TCP socket");
   if (::connect(trial.get(), server.get(), server.size()) != 0 && errno != EINPROGRESS)
-    return fail_errno("connect");
+    return errno == ECONNREFUSED ? Attempt<>() : fail_errno("connect");
   // This is readable once the socket is writable.
   const Fd connected(epoll_create1(EPOLL_CLOEXEC));
   epoll_event event{.events = EPOLLOUT};
   if (!connected || epoll_ctl(connected.get(), EPOLL_CTL_ADD, trial.get(), &event) != 0)
     return fail_errno("epoll");
   while (epoll_wait(connected.get(), &event, 1, 0) < 1) VERBENA_TRY(await(connected.get()));
-  return connect_outcome(trial.get(), server);
+  Attempt<> outcome = connect_outcome(trial.get(), server);
+  return !outcome && outcome.error().errno_value == ECONNREFUSED ? Attempt<>() : outcome;
 }
 
 }  // namespace
