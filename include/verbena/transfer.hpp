@@ -120,6 +120,13 @@ struct Options {
   unsigned max_unauthenticated = 64;
 
   std::optional<Canceller> canceller;
+
+  // Ports that are not for jobs' traffic, such as "mlx5_4/1". One is used only if it is named, or if no other
+  // rail matches the peer's and it has the TCP connection's address.
+  std::vector<std::string> spare_ports;
+  // For connect: the peer's rails by name, as `device` names ours.
+  std::string peer_device;
+  std::optional<std::uint8_t> service_level;  // on InfiniBand, 0 to 15
 };
 
 // An IP address of an RDMA port.
@@ -134,6 +141,8 @@ struct Rail {
   std::string link_layer;  // "infiniband" or "ethernet"
   std::string gid_type;    // "v1" or "roce_v2"; empty if unknown
   std::optional<unsigned> gid_index;
+  std::string gid;   // empty on iWARP
+  unsigned lid = 0;  // on InfiniBand
 };
 
 // The rails that this process can use. Link-local addresses are left out.
@@ -151,6 +160,7 @@ enum class Step : std::uint8_t {
   smaller_fragments,  // still RDMA writes, but less is in flight
   copy,               // through buffers registered at set-up
   tcp,
+  fewer_rails,  // a rail was lost or could not be used, and the others go on
 };
 enum class Reason : std::uint8_t { memlock, cgroup, no_device, link, unpinnable, device };
 
@@ -171,11 +181,21 @@ struct ByteCounts {
   bool operator==(const ByteCounts&) const = default;
 };
 
+// What one rail has carried. Over all rails, the bytes add up to `rdma` plus `copied`.
+struct RailTraffic {
+  Path path;
+  std::uint64_t sent_bytes = 0;
+  std::uint64_t received_bytes = 0;
+  bool up = false;        // now, or when the connection ended
+  unsigned failures = 0;  // how often it was lost
+};
+
 struct Statistics {
   ByteCounts sent;  // as the peer has acknowledged them: complete after flush()
   ByteCounts received;
   std::uint64_t retries = 0;          // of registrations, at both ends
   std::vector<Downgrade> downgrades;  // once for each side, step and reason
+  std::vector<RailTraffic> rails;     // the same ones, in the same order, for as long as the connection lasts
 };
 
 std::string_view to_string(Code code);

@@ -31,6 +31,7 @@ struct Traffic {
   std::uint64_t retries = 0;
   std::vector<transfer::Downgrade> downgrades;
   std::optional<transfer::Path> path;  // empty if it was TCP from the start
+  std::vector<transfer::RailTraffic> rails;
 
   double bytes_per_second() const;
   // "rdma", "copy", "tcp" or "mixed"; "none" if no byte moved.

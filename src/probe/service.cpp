@@ -39,13 +39,18 @@ Result<Connection> connect(const Target& target) {
 }
 
 Traffic traffic_since(const Connection& connection, const transfer::Statistics& before, Duration elapsed) {
-  const transfer::Statistics now = connection.statistics();
+  transfer::Statistics now = connection.statistics();
+  for (std::size_t i = 0; i < before.rails.size(); ++i) {
+    now.rails[i].sent_bytes -= before.rails[i].sent_bytes;
+    now.rails[i].received_bytes -= before.rails[i].received_bytes;
+  }
   return {.bytes = {now.sent.rdma - before.sent.rdma, now.sent.copied - before.sent.copied,
                     now.sent.tcp - before.sent.tcp},
           .elapsed = elapsed,
           .retries = now.retries - before.retries,
           .downgrades = now.downgrades,
-          .path = connection.path()};
+          .path = connection.path(),
+          .rails = std::move(now.rails)};
 }
 
 Result<> send_text(Connection& connection, std::string_view bytes) {

@@ -48,7 +48,7 @@ std::string_view to_string(Transport transport) {
 std::string_view to_string(Side side) { return EnumNames<Side, 2>{{"local", "peer"}}.name(side); }
 
 std::string_view to_string(Step step) {
-  return EnumNames<Step, 3>{{"smaller_fragments", "copy", "tcp"}}.name(step);
+  return EnumNames<Step, 4>{{"smaller_fragments", "copy", "tcp", "fewer_rails"}}.name(step);
 }
 
 std::string_view to_string(Reason reason) {

@@ -56,6 +56,19 @@ void write_traffic_path(JsonWriter& json, const probe::Traffic& traffic) {
   } else {
     json.field("path", nullptr);
   }
+  json.begin_array("rails");
+  for (const transfer::RailTraffic& rail : traffic.rails) {
+    json.begin_object()
+        .field("device", rail.path.local.device)
+        .field("port", rail.path.local.port)
+        .field("bytes", rail.sent_bytes)
+        .field("peer_device", rail.path.peer.device)
+        .field("peer_port", rail.path.peer.port)
+        .field("up", rail.up)
+        .field("failures", rail.failures)
+        .end();
+  }
+  json.end();
   json.begin_array("downgrades");
   for (const transfer::Downgrade& downgrade : traffic.downgrades) {
     json.begin_object()

@@ -9,7 +9,7 @@ namespace verbena {
 
 // The byte counts and the rate.
 void write_traffic_counts(JsonWriter& json, const probe::Traffic& traffic);
-// The path and the downgrades.
+// The first path, what each rail carried, and the downgrades.
 void write_traffic_path(JsonWriter& json, const probe::Traffic& traffic);
 void write_latency(JsonWriter& json, const std::optional<probe::Latency>& latency);
 
