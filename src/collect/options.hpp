@@ -24,8 +24,9 @@ enum class Parts : std::uint16_t {
   cables = 1U << 8U,      // the modules of links that are up, LLDP, and the kernel's log
   all_cables = 1U << 9U,  // also the modules of links that are down, and far ends on InfiniBand
   labels = 1U << 10U,     // the adapters' parts, serials and slots
+  activity = 1U << 11U,   // again, the QPs and TCP connections that `owners` found, to see which move
   devices = counters | configuration | firmware,
-  all = 0x7FF,
+  all = 0xFFF,
 };
 
 constexpr Parts operator|(Parts a, Parts b) {

@@ -23,6 +23,7 @@ namespace verbena {
 enum class Role : std::uint8_t { fabric, management, internal, unused };
 std::string_view to_string(Role role);
 
+struct Activity;  // derive/resources/activity.hpp
 struct PortView;
 
 // A device, and what its readings mean.
@@ -132,6 +133,7 @@ class NodeState {
   std::vector<const PortView*> active;  // the watched ports that are active
   std::vector<const PortView*> in_use;  // of those, the ones that jobs reach through verbs
   NodePast past;
+  std::shared_ptr<const Activity> activity;  // null where owners were not read
 
  private:
   void add_devices();

@@ -45,6 +45,7 @@ class NodeTracker {
   std::map<std::string, MonoTime> missed_;  // by key: the listing in which an absent device was first missed
   std::map<std::pair<std::string, std::string>, std::uint64_t> failures_before_;  // by source and device
   decltype(NodePast::growth) growth_;
+  std::shared_ptr<const Activity> activity_;
 };
 
 // For a command that reads once. Its past is Snapshot::seen.

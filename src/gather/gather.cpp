@@ -31,7 +31,7 @@ struct Outcome {
   std::optional<std::string> host;
   std::optional<Error> failure;
   std::unique_ptr<ErrorBaseline> baseline;
-  std::unique_ptr<HistoryAnswer> history;
+  std::unique_ptr<history::Report> history;
   std::unique_ptr<LinkTest> links;
   std::vector<RailCable> cables;
 };
@@ -131,9 +131,9 @@ class Gatherer {
       VERBENA_ASSIGN(LinkTest test, decode_links(document));
       outcome.links = std::make_unique<LinkTest>(std::move(test));
     } else if (kind != nullptr && kind->text == kHistoryKind) {
-      VERBENA_ASSIGN(HistoryAnswer answer, decode_history_answer(document));
-      outcome.host = answer.host;
-      outcome.history = std::make_unique<HistoryAnswer>(std::move(answer));
+      VERBENA_ASSIGN(history::Report answer, decode_history_answer(document));
+      if (!answer.host.empty()) outcome.host = answer.host;
+      outcome.history = std::make_unique<history::Report>(std::move(answer));
     } else if (options_.history_query) {
       return invalid("not a history; name agents, or files from `verbena history --json`");
     } else {
@@ -193,7 +193,7 @@ class Gatherer {
     return wanted;
   }
 
-  void add_history(Report& report, const std::string& node, const HistoryAnswer& answer) const {
+  void add_history(Report& report, const std::string& node, const history::Report& answer) const {
     JobReport& job = report.job ? *report.job : report.job.emplace(JobReport{.job = options_.job});
     ++job.histories;
     const std::size_t before = job.rails.size();

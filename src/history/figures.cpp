@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace verbena::history {
@@ -33,6 +37,36 @@ PerFigure<std::optional<Level>> read_levels(const PortCounters& counters) {
   set(Figure::retransmits, retransmit_rate(counters));
   set(Figure::errors, counters.group(CounterGroup::error).per_second);
   return levels;
+}
+
+std::optional<Increases> read_increases(const Port& port, const PortCounters& counters) {
+  // Beside those that tell of trouble by themselves, these show which way packets were lost.
+  constexpr std::array<std::string_view, 6> kTransport{"out_of_sequence",    "sequence_naks", "retransmits",
+                                                       "duplicate_requests", "out_of_buffer", "rnr_naks"};
+  std::optional<Increases> increases;
+  for (const CommonTrend& trend : counters.all()) {
+    if (!trend.change) continue;
+    if (!increases) increases.emplace();
+    if (*trend.change > 0 && std::ranges::count(kTransport, trend.counter->name) > 0)
+      increases->emplace(trend.counter->name, *trend.change);
+  }
+  if (!increases) return increases;
+  for (auto& [name, amount] : trouble_rises(port, counters)) {
+    if (name != "transmit_packets") (*increases)[std::move(name)] += amount;
+  }
+  return increases;
+}
+
+std::uint64_t increase_of(const Period& period, std::string_view counter) {
+  if (!period.increases) return 0;
+  const auto found = period.increases->find(counter);
+  return found == period.increases->end() ? 0 : found->second;
+}
+
+std::string format_increases(const Increases& increases) {
+  std::vector<std::string> parts;
+  for (const auto& [name, amount] : increases) parts.push_back(fmt::format("{} +{}", name, amount));
+  return join(parts, ", ");
 }
 
 std::optional<double> mean_of(const Period& period, Figure figure) {

@@ -12,6 +12,13 @@ namespace verbena::history {
 // The figures of one interval.
 PerFigure<std::optional<Level>> read_levels(const PortCounters& counters);
 
+// Of the same interval. Nothing if no counter of the port could be compared.
+std::optional<Increases> read_increases(const Port& port, const PortCounters& counters);
+// 0 also where nothing is recorded.
+std::uint64_t increase_of(const Period& period, std::string_view counter);
+// "ack_timeouts +12, symbol_errors +3"
+std::string format_increases(const Increases& increases);
+
 std::optional<double> mean_of(const Period& period, Figure figure);
 
 std::string_view figure_label(Figure figure);            // "transmit wait"

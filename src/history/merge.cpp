@@ -13,6 +13,11 @@ void PeriodMerger::add(const Period& part) {
   merged_.state = part.state;
   merged_.rate_gbps = part.rate_gbps;
   add_jobs(merged_.jobs, part.jobs);
+  add_jobs(merged_.senders, part.senders);
+  if (part.increases) {
+    if (!merged_.increases) merged_.increases.emplace();
+    for (const auto& [name, amount] : *part.increases) add_increase((*merged_.increases)[name], amount);
+  }
   const double seconds = to_seconds(part.length);
   for (const Figure figure : kFigures) {
     const auto& added = part.levels[figure];

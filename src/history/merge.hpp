@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "model/history.hpp"
 
 namespace verbena::history {
@@ -17,6 +19,11 @@ class PeriodMerger {
   PerFigure<double> known_seconds_;
   bool empty_ = true;
 };
+
+// It stops at the maximum, whatever a damaged record says.
+inline void add_increase(std::uint64_t& sum, std::uint64_t amount) {
+  sum += std::min(amount, UINT64_MAX - sum);
+}
 
 // Unknown only if both are.
 void add_jobs(Jobs& jobs, const Jobs& more);

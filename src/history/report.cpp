@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "history/figures.hpp"
 #include "model/job.hpp"
 
@@ -33,6 +34,20 @@ bool port_before(const Period& a, const Period& b) {
 
 }  // namespace
 
+void narrow(Report& answer, const Query& query) {
+  const auto is_left_out = [&query](const auto& record) {
+    return !record.device.empty() && !query.filter.allows(record.device);
+  };
+  std::erase_if(answer.timeline, is_left_out);
+  std::erase_if(answer.ports, is_left_out);
+  std::erase_if(answer.periods, is_left_out);
+  answer.query.step = query.step;
+  for (const auto& [job, pod] : answer.pods) {
+    std::string name = with_pod_name(job, pod);
+    if (query.job && job_matches(*query.job, name)) answer.wanted_jobs.push_back(std::move(name));
+  }
+}
+
 void ReportBuilder::shorten_job_names(Jobs& jobs) {
   if (!jobs) return;
   for (std::string& job : *jobs) {
@@ -56,10 +71,14 @@ void ReportBuilder::add(Event event) {
   // The agent's own starts and stops, and the clock's steps, explain gaps in any job's record.
   if (event.kind != "agent" && event.kind != "clock" && !has_wanted_job(event.jobs)) return;
   shorten_job_names(event.jobs);
-  if (event.kind == "job") event.name = shown_job_name(event.name, query_.job);
-  (event.kind == "job" ? job_events_ : events_).push_back(std::move(event));
-  if (events_.size() + job_events_.size() <= query_.max_rows) return;
-  (job_events_.empty() ? events_ : job_events_).pop_front();
+  if (event.kind == "job" || event.kind == "tcp") event.name = shown_job_name(event.name, query_.job);
+  keep(std::move(event));
+}
+
+void ReportBuilder::keep(Event event) {
+  (event.kind == "job" || event.kind == "counter" ? minor_events_ : events_).push_back(std::move(event));
+  if (events_.size() + minor_events_.size() <= query_.max_rows) return;
+  (minor_events_.empty() ? events_ : minor_events_).pop_front();
   ++dropped_events_;
 }
 
@@ -68,10 +87,36 @@ void ReportBuilder::add(Period period) {
   if (query_.job) owners_seen_[period.device] |= period.jobs.has_value();
   if (!has_wanted_job(period.jobs)) return;
   shorten_job_names(period.jobs);
+  shorten_job_names(period.senders);
   PortFold& fold = ports_[{period.device, period.port}];
   fold.whole.add(period);
   update_peaks(fold.peaks, period);
+  add_to_runs(fold, period);
   if (query_.step) add_to_step(fold.step, period);
+}
+
+void ReportBuilder::add_to_runs(PortFold& fold, const Period& period) {
+  constexpr Duration kLongestCalm = std::chrono::minutes(5);
+  if (!period.increases) return;
+  for (const auto& [name, amount] : *period.increases) {
+    // Falls of the link are events already.
+    if (name == "link_downed") continue;
+    CounterRun& run = fold.runs[name];
+    if (run.increase > 0 && period.start() - run.end > kLongestCalm) keep(std::exchange(run, {}));
+    if (run.increase == 0)
+      run = {{period.end, "counter", period.device, period.port, name, "rose"}, period.start()};
+    run.end = period.end;
+    add_increase(run.increase, amount);
+    add_jobs(run.event.jobs, period.jobs);
+  }
+}
+
+void ReportBuilder::keep(CounterRun run) {
+  run.event.value = static_cast<double>(run.increase);
+  run.event.message =
+      fmt::format("+{} in {}", run.increase,
+                  format_duration(std::chrono::ceil<std::chrono::seconds>(run.end - run.start)));
+  keep(std::move(run.event));
 }
 
 void ReportBuilder::add_to_step(PeriodMerger& step, const Period& period) {
@@ -90,10 +135,13 @@ void ReportBuilder::keep(Period period) {
 }
 
 Report ReportBuilder::finish() {
+  for (auto& [name, fold] : ports_) {
+    for (auto& [counter, run] : fold.runs) keep(std::move(run));
+  }
   Report report{
       .query = query_, .pods = std::move(pods_), .wanted_jobs = {wanted_jobs_.begin(), wanted_jobs_.end()}};
   std::ranges::move(events_, std::back_inserter(report.timeline));
-  std::ranges::move(job_events_, std::back_inserter(report.timeline));
+  std::ranges::move(minor_events_, std::back_inserter(report.timeline));
   for (auto& [name, fold] : ports_) {
     report.ports.push_back(fold.whole.merged());
     if (!fold.step.empty()) keep(fold.step.merged());

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,9 @@ struct Level {
 // The jobs that held resources, sorted. Nothing where the owners could not be read.
 using Jobs = std::optional<std::vector<std::string>>;
 
+// How far each error or transport counter rose, by its common name. Those that stood still are left out.
+using Increases = std::map<std::string, std::uint64_t, std::less<>>;
+
 // One port over a stretch of time.
 struct Period {
   WallTime end;
@@ -51,22 +55,33 @@ struct Period {
   std::optional<double> rate_gbps;
   PerFigure<std::optional<Level>> levels;
   Jobs jobs;
+  std::optional<Increases> increases;  // nothing where counters could not be read, or were not recorded
+  Jobs senders;                        // those of the jobs whose queue pairs were seen to move
 
   WallTime start() const { return end - length; }
   bool operator==(const Period&) const = default;
 };
 
+// A queue pair and its peer, as far as the kernel tells it.
+struct QueuePairEnds {
+  std::uint32_t number = 0;
+  std::optional<std::uint32_t> remote_number;
+  std::optional<std::string> peer_address;  // with no port. Only rdma_cm's connections have one.
+  bool operator==(const QueuePairEnds&) const = default;
+};
+
 // One line of the timeline.
 struct Event {
   WallTime time;
-  std::string kind;    // alarm, port, device, job or agent; a report adds peak
+  std::string kind;    // alarm, port, device, job, qp, tcp, agent or clock; a report adds peak and counter
   std::string device;  // empty for the node as a whole
   std::optional<unsigned> port;
-  std::string name;   // the rule, the job or the figure; "state", "rate" or "drops" for a port
+  std::string name;   // the rule, job, figure or counter; "state", "rate" or "drops" for a port
   std::string state;  // firing, resolved, down, active, gone, started, ...
   std::string message;
   Jobs jobs;
-  std::optional<double> value;  // of a peak
+  std::optional<double> value;  // a peak, a counter's increase, or the bytes a second over TCP
+  std::optional<QueuePairEnds> queue_pair;
 
   bool operator==(const Event&) const = default;
 };

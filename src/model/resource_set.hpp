@@ -93,6 +93,9 @@ struct Endpoint {
   std::string state;           // rts, err, ...; listen, connect, ... for a CM_ID
   std::string local_address;   // of a CM_ID: "198.51.100.1:7471", "[fe80::1]:7471"
   std::string remote_address;  // likewise
+  // Of a QP: the next packet sequence numbers, which wrap at 2^24. Only a connected QP has one to receive.
+  std::optional<std::uint32_t> send_psn;
+  std::optional<std::uint32_t> receive_psn;
   bool operator==(const Endpoint&) const = default;
 };
 
@@ -105,6 +108,13 @@ struct ResourceObject {
   std::shared_ptr<const Endpoint> endpoint;
 };
 
+// Counters that an operator has bound to some QPs, with `rdma statistic qp`.
+struct QpCounterSet {
+  std::uint32_t id = 0;
+  std::vector<std::uint32_t> qp_numbers;
+  std::map<std::string, std::uint64_t> values;  // by the driver's name, as in hw_counters
+};
+
 // Every object of one device, and who holds it.
 struct Holdings {
   MonoTime time;
@@ -115,6 +125,24 @@ struct Holdings {
   // The limits on this device of the owners' cgroups and their ancestors; only those that set one.
   std::vector<CgroupLimit> cgroup_limits;
   std::optional<Error> cgroup_failure;  // why some of those may be missing
+  std::vector<QpCounterSet> counter_sets;
+  // The listing before, from which activity comes. It keeps only its owners, counter sets and QPs.
+  std::shared_ptr<const Holdings> earlier;
+};
+
+// What one process sent to other hosts over TCP, apart from storage and web services.
+struct TcpSender {
+  Owner owner;
+  bool has_gpu = false;  // it has the device node of a GPU or an NPU open
+  std::uint64_t sent_bytes = 0;
+  std::uint32_t connections = 0;  // that sent
+  std::string busiest_peer;       // an address
+};
+
+struct TcpTraffic {
+  MonoTime time;
+  std::optional<Duration> interval;  // since the reading before; a first reading has no senders
+  std::vector<TcpSender> senders;    // only those that sent much
 };
 
 struct DeviceResources {
@@ -140,6 +168,7 @@ struct ResourceSet {
   std::vector<DeviceResources> devices;
   // Why devices may be missing. While this is set, an absent device is unknown, not gone.
   std::optional<Error> incomplete;
+  std::shared_ptr<const Reading<TcpTraffic>> tcp;  // null when not read
 
   const DeviceResources* find_device(std::string_view name) const;
 };

@@ -53,7 +53,7 @@ struct Schema<Owner> {
 // Null, or a list without names, since there is one for each QP.
 template <>
 struct Codec<std::shared_ptr<const Endpoint>> {
-  static void members(auto& x, const auto& member) {
+  static void members(auto& x, bool with_sequence, const auto& member) {
     member(x.port);
     member(x.qp_number);
     member(x.remote_qp_number);
@@ -61,6 +61,9 @@ struct Codec<std::shared_ptr<const Endpoint>> {
     member(x.state);
     member(x.local_address);
     member(x.remote_address);
+    if (!with_sequence) return;
+    member(x.send_psn);
+    member(x.receive_psn);
   }
 
   static void encode(JsonWriter& json, const std::shared_ptr<const Endpoint>& endpoint) {
@@ -69,7 +72,8 @@ struct Codec<std::shared_ptr<const Endpoint>> {
       return;
     }
     json.begin_array();
-    members(*endpoint, [&](const auto& value) { verbena::encode(json, value); });
+    members(*endpoint, endpoint->send_psn || endpoint->receive_psn,
+            [&](const auto& value) { verbena::encode(json, value); });
     json.end();
   }
 
@@ -79,7 +83,7 @@ struct Codec<std::shared_ptr<const Endpoint>> {
     Result<> status = DecodeBudget::spend(node, sizeof(Endpoint) + kAllocationBytes);
     const auto decoded = std::make_shared<Endpoint>();
     auto next = node.items.begin();
-    members(*decoded, [&](auto& value) {
+    members(*decoded, true, [&](auto& value) {
       if (status && next != node.items.end()) status = verbena::decode(*next++, value);
     });
     endpoint = decoded;
@@ -96,6 +100,35 @@ struct Schema<StoredObjects> {
 };
 
 template <>
+struct Schema<QpCounterSet> {
+  static void fields(auto& x, auto& field) {
+    field("id", x.id);
+    field("qp_numbers", x.qp_numbers);
+    field("values", x.values);
+  }
+};
+
+template <>
+struct Schema<TcpSender> {
+  static void fields(auto& x, auto& field) {
+    field("owner", x.owner);
+    field("has_gpu", x.has_gpu);
+    field("sent_bytes", x.sent_bytes);
+    field("connections", x.connections);
+    field("busiest_peer", x.busiest_peer);
+  }
+};
+
+template <>
+struct Schema<TcpTraffic> {
+  static void fields(auto& x, auto& field) {
+    field("time", x.time);
+    field("interval", x.interval);
+    field("senders", x.senders);
+  }
+};
+
+template <>
 struct Codec<Holdings> {
   static void fields(auto& x, auto& objects, auto& field) {
     field("time", x.time);
@@ -104,6 +137,8 @@ struct Codec<Holdings> {
     field("incomplete", x.incomplete);
     field("cgroup_limits", x.cgroup_limits);
     field("cgroup_failure", x.cgroup_failure);
+    field("counter_sets", x.counter_sets);
+    field("earlier", x.earlier);
   }
 
   static StoredObjects store(const std::vector<ResourceObject>& objects) {
@@ -163,6 +198,7 @@ template <>
 struct Schema<ResourceSet> {
   static void fields(auto& x, auto& field) {
     field("devices", x.devices);
+    field("tcp", x.tcp);
     field("incomplete", x.incomplete);
   }
 };

@@ -13,8 +13,9 @@ import pytest
 
 from support import REPO, sysfs
 from support.agent import Agent, fetch
-from support.traffic import TRANSMIT_WORDS, rising, slurm_job
-from support.waiting import wait_until
+from support.secret import write_secret
+from support.traffic import SYMBOL_ERRORS, TRANSMIT_WORDS, rising, slurm_job
+from support.waiting import free_port, wait_until
 
 SAMPLE = REPO / "tests/data/history/format-1.db"
 QUICK = '[history]\nperiod = "200ms"\n'
@@ -89,6 +90,35 @@ def test_tells_what_happened_and_whose_job_it_was(start, verbena, root, tmp_path
     assert "mlx5_1/1" in line and "slurm:4242" in line
     rows = list(csv.DictReader(verbena("history", "--state-dir", tmp_path, "--csv").stdout.splitlines()))
     assert [row["state"] for row in rows if row["kind"] == "port"] == ["down", "active"]
+
+
+def test_asks_another_nodes_agent_and_names_the_counter(spawn, verbena, root, tmp_path):
+    token = write_secret(tmp_path / "token", "0123456789abcdef0123\n")
+    options = ["--root", root, "--state-dir", tmp_path, "--token-file", token]
+    agent = Agent(spawn, verbena, *options, config=QUICK)
+    recorded(verbena, tmp_path, kind="job", state="arrived")
+    with rising({(root, "mlx5_1", SYMBOL_ERRORS): 50}):
+        recorded(verbena, tmp_path, kind="counter", name="symbol_errors", device="mlx5_1", jobs=["slurm:4242"])
+
+    ask = ["history", f"127.0.0.1:{agent.port}", "--token-file", token]
+    text = verbena(*ask, "--job", "4242").stdout
+    assert text.startswith("gpu001: From ") and "symbol_errors rose" in text and "mlx5_0" not in text
+    report = verbena.json(*ask, "--device", "mlx5_1", "--step", "1h")
+    (port,) = report["ports"]
+    (rise,) = [event for event in report["events"] if event["kind"] == "counter"]
+    assert port["increases"] == {"symbol_errors": rise["value"]} and report["periods"]
+    assert [each["device"] for each in report["addresses"]] == ["mlx5_0", "mlx5_1"]
+    assert "symbol_errors +" in verbena(*ask, "--step", "1h", "--csv").stdout
+    assert "needs a token" in verbena(*ask[:2], status=1).stderr
+
+
+def test_a_host_that_cannot_be_asked_is_named_with_the_cause(verbena, tmp_path):
+    host = f"127.0.0.1:{free_port()}"
+    assert f"{host}: Connection refused" in verbena("history", host, status=1).stderr
+    assert "name one host" in verbena("history", "127.0.0.[1-2]", status=2).stderr
+    assert "--file" in verbena("history", SAMPLE, status=2).stderr
+    assert "not both" in verbena("history", host, "--state-dir", tmp_path, status=2).stderr
+    assert "needs a HOST" in verbena("history", "--tls", status=2).stderr
 
 
 def test_the_last_period_is_kept_at_a_stop_and_outlives_a_restart(start, verbena, tmp_path):
@@ -204,7 +234,7 @@ def test_says_how_to_get_a_history_and_makes_no_file(verbena, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_reads_a_history_of_each_format(verbena, version):
     path = SAMPLE.with_name(f"format-{version}.db")
     report = verbena.json("history", "--file", path, "--since", "2026-01-01", "--until", "2027-01-01", "--step", "0")
@@ -212,6 +242,9 @@ def test_reads_a_history_of_each_format(verbena, version):
     assert alarms == [("link_down", state, ["slurm:4242"]) for state in ("firing", "resolved")]
     assert [(port["device"], port["jobs"]) for port in report["ports"]] == [("mlx5_0", []), ("mlx5_1", ["slurm:4242"])]
     assert report["periods"][3]["transmit_bytes_per_second"] == pytest.approx(2e10, rel=0.2)
+    assert report["ports"][1]["increases"] == (None if version < 3 else {"ack_timeouts": 7, "retries_exhausted": 1})
+    peers = [event["queue_pair"]["peer_address"] for event in report["events"] if event["kind"] == "qp"]
+    assert peers == ([] if version < 3 else ["198.51.100.2"])
 
 
 def test_a_time_of_day_is_local(verbena):

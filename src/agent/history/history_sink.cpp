@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "config/config.hpp"
+#include "history/addresses.hpp"
 #include "history/jobs.hpp"
 #include "history/recorder.hpp"
 #include "model/job.hpp"
@@ -82,7 +83,7 @@ class HistorySink final : public Sink {
     writer_.add(recorder_.take());
     const std::scoped_lock lock(host_mutex_);
     if (snapshot.host.hostname) host_ = *snapshot.host.hostname;
-    off_fabric_ports_ = off_fabric_ports(*round.node);
+    node_ = round.node;
   }
 
   void add_metrics(MetricWriter& metrics) const override { add_history_metrics(metrics, writer_.health()); }
@@ -136,7 +137,9 @@ class HistorySink final : public Sink {
   void describe_host(Report& report) {
     const std::scoped_lock lock(host_mutex_);
     report.host = host_;
-    report.off_fabric_ports = off_fabric_ports_;
+    if (!node_) return;
+    report.off_fabric_ports = off_fabric_ports(*node_);
+    report.addresses = port_addresses(node_->snapshot);
   }
 
   const std::string path_;
@@ -147,7 +150,7 @@ class HistorySink final : public Sink {
   std::optional<MonoTime> period_end_;
   std::mutex host_mutex_;
   std::string host_;
-  std::vector<std::string> off_fabric_ports_;
+  std::shared_ptr<const NodeState> node_;  // the latest
 };
 
 }  // namespace

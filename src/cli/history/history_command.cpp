@@ -1,5 +1,7 @@
 #include <cstdlib>
 
+#include "base/text.hpp"
+#include "cli/fleet/agents.hpp"
 #include "cli/history/query_options.hpp"
 #include "cli/output.hpp"
 #include "cli/read_config.hpp"
@@ -43,17 +45,43 @@ Result<history::Query> history_query(const Arguments& arguments) {
   return query;
 }
 
+Result<history::Report> local_report(const Arguments& arguments, const history::Query& query) {
+  for (const Option& option : fleet::agent_option_list()) {
+    if (arguments.has(option.name)) return invalid(option.name + " needs a HOST to ask");
+  }
+  VERBENA_ASSIGN(const std::string path, history_file(arguments));
+  auto report = history::read_report(path, query);
+  if (report || report.error().cause == Cause::timed_out) return report;
+  const Error& error = report.error();
+  return invalid(error.message +
+                 (error.cause == Cause::gone ? "; `verbena agent --state-dir DIR` records a history" : ""));
+}
+
+Result<history::Report> remote_report(const Arguments& arguments, const history::Query& query) {
+  if (arguments.has("--file") || arguments.has("--state-dir"))
+    return invalid("give a HOST, or --file or --state-dir, not both");
+  const std::string host = *arguments.text("HOST");
+  VERBENA_ASSIGN(const auto inputs, fleet::list_inputs({host}, {.port = 1}));
+  if (inputs.size() != 1) return invalid("name one host; `verbena fleet` asks many");
+  // A folder in the current one may have the name of the node that it is about.
+  if (!inputs.front().is_agent())
+    return invalid(quoted_text(host) +
+                   " is a file; give --file FILE to read it, or http://HOST:PORT to ask an agent");
+  VERBENA_ASSIGN(
+      auto answers,
+      fleet::ask_histories(arguments, {host}, {range_text(arguments), query.job, arguments.text("--step")}));
+  auto& report = answers.front().report;
+  if (!report) return fail(Cause::failed, host + ": " + report.error().text());
+  history::narrow(*report, query);
+  return std::move(report);
+}
+
 Result<int> run_history(const Arguments& arguments) {
   VERBENA_ASSIGN(const std::string format, history_format(arguments));
   VERBENA_ASSIGN(const history::Query query, history_query(arguments));
-  VERBENA_ASSIGN(const std::string path, history_file(arguments));
-  const auto report = history::read_report(path, query);
-  if (!report) {
-    const Error& error = report.error();
-    if (error.cause == Cause::timed_out) return fail(error);
-    return invalid(error.message +
-                   (error.cause == Cause::gone ? "; `verbena agent --state-dir DIR` records a history" : ""));
-  }
+  const auto report =
+      arguments.has("HOST") ? remote_report(arguments, query) : local_report(arguments, query);
+  VERBENA_TRY(report);
   if (query.job) VERBENA_TRY(check_job_is_unambiguous(*query.job, report->wanted_jobs));
   if (format == "csv") {
     print_result(history::render_csv(*report));
@@ -69,12 +97,14 @@ Result<int> run_history(const Arguments& arguments) {
 
 Command history_command() {
   const std::vector<Option> others{
+      {.name = "HOST", .help = "Ask this node's agent: HOST, HOST:PORT or a URL"},
       {"--job", "JOB",
        "Only the time in which this job held resources: 4242, slurm:4242, NAMESPACE/POD, pod:UID"},
       {"--step", "DURATION", "List each port's figures in steps of this length; 0 for as recorded"},
       {"--state-dir", "DIR", "The agent's state folder (default /var/lib/verbena)"},
       {"--file", "FILE", "Read this file: a copy of history.db, or one that was kept as damaged"},
-      {"--config", "FILE", "Take the state folder from the agent's TOML file"},
+      {"--config", "FILE",
+       "Take the state folder, or the token, port and use of TLS, from the agent's TOML file"},
       json_option(),
       {"--csv", "", "Write CSV: the timeline, or with --step the figures"},
       {"--format", "FORMAT", "How to write the answer", {"table", "json", "csv"}}};
@@ -82,12 +112,13 @@ Command history_command() {
       .name = "history",
       .summary = "Show what happened, and which jobs were there",
       .description =
-          "Reads what the agent recorded in its state folder, whether or not it still runs: alarms, changes "
-          "of "
-          "state, jobs that came and went, and each port's peaks and means.",
-      .options = range_option_list() + narrowing_option_list() + others,
+          "Reads what the agent recorded in its state folder, whether or not it still runs, or asks the "
+          "agent of HOST. It shows alarms, changes of state, counters that rose, queue pairs that failed, "
+          "jobs that came and went, and each port's peaks and means.",
+      .options = range_option_list() + narrowing_option_list() + others + fleet::agent_option_list(),
       .examples = {{"verbena history --since 1h", "The last hour's timeline"},
                    {"verbena history --at 03:12", "What happened at 03:12, and whose job was it?"},
+                   {"verbena history gpu017 --token-file token --at 03:12", "The same of another node"},
                    {"verbena history --job 4242 --since 2d --step 1m --csv", "A job's figures, for a plot"}},
       .run = run_history};
 }

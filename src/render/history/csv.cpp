@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "history/figures.hpp"
 #include "render/history/report.hpp"
 
 namespace verbena::history {
@@ -27,6 +28,11 @@ std::string csv_jobs(const Jobs& jobs) {
   return jobs->empty() ? "none" : csv_text(join(*jobs, " "));
 }
 
+std::string csv_increases(const std::optional<Increases>& increases) {
+  if (!increases) return "";
+  return increases->empty() ? "none" : csv_text(format_increases(*increases));
+}
+
 std::string timeline_csv(const std::vector<Event>& timeline) {
   std::string text = "time,kind,device,port,name,state,value,message,jobs\n";
   for (const Event& event : timeline) {
@@ -41,7 +47,7 @@ std::string timeline_csv(const std::vector<Event>& timeline) {
 std::string periods_csv(const std::vector<Period>& periods) {
   std::string text = "end,seconds,device,port,state,rate_gbps,";
   for (const Figure figure : kFigures) text += fmt::format("{0},peak_{0},", to_string(figure));
-  text += "jobs\n";
+  text += "jobs,senders,increases\n";
   for (const Period& period : periods) {
     text += fmt::format("{},{},{},{},{},{},", format_time(period.end), to_seconds(period.length),
                         csv_text(period.device), period.port, period.state ? to_string(*period.state) : "",
@@ -49,7 +55,8 @@ std::string periods_csv(const std::vector<Period>& periods) {
     for (const auto& level : period.levels.values) {
       text += level ? fmt::format("{},{},", level->mean, level->peak) : ",,";
     }
-    text += csv_jobs(period.jobs) + "\n";
+    text += fmt::format("{},{},{}\n", csv_jobs(period.jobs), csv_jobs(period.senders),
+                        csv_increases(period.increases));
   }
   return text;
 }

@@ -13,7 +13,14 @@ void write_event(JsonWriter& json, const Event& event) {
   json.begin_object().field("time", format_time(event.time)).field("kind", event.kind);
   json.field("device", unless_empty(event.device)).field("port", event.port).field("name", event.name);
   json.field("state", unless_empty(event.state)).field("value", event.value).field("message", event.message);
-  json.field("jobs", event.jobs).end();
+  json.field("jobs", event.jobs);
+  if (const auto& ends = event.queue_pair) {
+    json.begin_object("queue_pair")
+        .field("qp_number", ends->number)
+        .field("remote_qp_number", ends->remote_number);
+    json.field("peer_address", ends->peer_address).end();
+  }
+  json.end();
 }
 
 void write_periods(JsonWriter& json, std::string_view name, const std::vector<Period>& periods) {
@@ -28,12 +35,19 @@ void write_periods(JsonWriter& json, std::string_view name, const std::vector<Pe
       level ? json.field(field, level->mean) : json.field(field, nullptr);
       level ? json.field("peak_" + field, level->peak) : json.field("peak_" + field, nullptr);
     }
-    json.field("jobs", period.jobs).end();
+    write_increases(json.field("jobs", period.jobs).field("senders", period.senders), period.increases).end();
   }
   json.end();
 }
 
 }  // namespace
+
+JsonWriter& write_increases(JsonWriter& json, const std::optional<Increases>& increases) {
+  if (!increases) return json.field("increases", nullptr);
+  json.begin_object("increases");
+  for (const auto& [name, amount] : *increases) json.field(name, amount);
+  return json.end();
+}
 
 std::string render_json(const Report& report) {
   JsonWriter json;
@@ -45,7 +59,12 @@ std::string render_json(const Report& report) {
   write_periods(json, "ports", report.ports);
   if (report.query.step) write_periods(json, "periods", report.periods);
   write_pods(json, report.pods).field("off_fabric_ports", report.off_fabric_ports);
-  write_problems(json, report.problems);
+  json.begin_array("addresses");
+  for (const PortAddresses& port : report.addresses) {
+    json.begin_object().field("device", port.device).field("port", port.port);
+    json.field("addresses", port.addresses).field("lid", port.lid).end();
+  }
+  write_problems(json.end(), report.problems);
   return json.finish();
 }
 

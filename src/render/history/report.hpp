@@ -13,6 +13,9 @@ std::string render_json(const Report& report);
 // The periods if the query has a step, else the timeline.
 std::string render_csv(const Report& report);
 
+// The member "increases" of an open object.
+JsonWriter& write_increases(JsonWriter& json, const std::optional<Increases>& increases);
+std::string local_time(WallTime time, const char* format = "%Y-%m-%d %H:%M:%S");
 // "-" where the figure is unknown.
 Cell figure_cell(Figure figure, const std::optional<double>& value);
 

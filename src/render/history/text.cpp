@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -10,14 +11,6 @@
 
 namespace verbena::history {
 namespace {
-
-std::string local_time(WallTime time, const char* format = "%Y-%m-%d %H:%M:%S") {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm parts{};
-  localtime_r(&seconds, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
-}
 
 Cell jobs_cell(const Jobs& jobs, const PodsByJob& pods) {
   constexpr std::size_t kShown = 4;
@@ -32,14 +25,18 @@ Cell jobs_cell(const Jobs& jobs, const PodsByJob& pods) {
 }
 
 Tone event_tone(const Event& event) {
-  if (event.state == "firing" || event.state == "down" || event.state == "gone") return Tone::bad;
+  if (event.state == "firing" || event.state == "down" || event.state == "gone" || event.state == "error" ||
+      event.state == "stuck")
+    return Tone::bad;
   if (event.state == "resolved" || event.state == "active") return Tone::good;
-  return event.state == "fell" ? Tone::warning : Tone::plain;
+  return event.state == "fell" || event.kind == "counter" || event.kind == "tcp" ? Tone::warning
+                                                                                 : Tone::plain;
 }
 
 std::string event_title(const Event& event) {
   if (event.kind == "peak") return "peak";
-  if (event.kind == "alarm" || event.name == "rate") return event.name + " " + event.state;
+  if (event.kind == "alarm" || event.kind == "counter" || event.name == "rate")
+    return event.name + " " + event.state;
   return event.kind + " " + event.state;
 }
 
@@ -57,8 +54,24 @@ std::string timeline_table(const Report& report, const Style& style) {
 
 std::string period_table(const std::vector<Period>& periods, const PodsByJob& pods, bool with_time,
                          const Style& style) {
-  Table table({with_time ? "END" : ">COVERED", "PORT", "STATE", ">TRANSMIT", ">RECEIVE", ">PAUSED",
-               ">TX WAIT", ">RETRANS", ">ERRORS", "JOBS"});
+  const bool any_senders =
+      std::ranges::any_of(periods, [](const Period& period) { return period.senders.has_value(); });
+  const auto has_increases = [](const Period& period) {
+    return period.increases && !period.increases->empty();
+  };
+  std::vector<std::string> headings{with_time ? "END" : ">COVERED",
+                                    "PORT",
+                                    "STATE",
+                                    ">TRANSMIT",
+                                    ">RECEIVE",
+                                    ">PAUSED",
+                                    ">TX WAIT",
+                                    ">RETRANS",
+                                    ">ERRORS",
+                                    "JOBS"};
+  if (any_senders) headings.emplace_back("SENDERS");
+  if (std::ranges::any_of(periods, has_increases)) headings.emplace_back("COUNTERS");
+  Table table(headings);
   for (const Period& period : periods) {
     const Duration covered = std::chrono::ceil<std::chrono::seconds>(period.length);
     std::vector<Cell> row{
@@ -66,6 +79,8 @@ std::string period_table(const std::vector<Period>& periods, const PodsByJob& po
         period.state ? Cell(std::string(to_string(*period.state))) : Cell("?", Tone::warning)};
     for (const Figure figure : kFigures) row.push_back(figure_cell(figure, mean_of(period, figure)));
     row.push_back(jobs_cell(period.jobs, pods));
+    if (any_senders) row.push_back(jobs_cell(period.senders, pods));
+    if (has_increases(period)) row.emplace_back(format_increases(*period.increases), Tone::warning);
     table.add(std::move(row));
   }
   return table.render(style);
@@ -73,17 +88,26 @@ std::string period_table(const std::vector<Period>& periods, const PodsByJob& po
 
 }  // namespace
 
+std::string local_time(WallTime time, const char* format) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
 Cell figure_cell(Figure figure, const std::optional<double>& value) {
   return value ? Cell(format_figure(figure, *value)) : Cell("-", Tone::dim);
 }
 
 std::string render_text(const Report& report, const Style& style) {
   const Query& query = report.query;
-  std::string text = style.paint(fmt::format("From {} to {}{}", local_time(query.since),
-                                             local_time(query.until, "%Y-%m-%d %H:%M:%S %Z"),
-                                             query.job ? ", job " + *query.job : ""),
-                                 Tone::heading) +
-                     "\n";
+  std::string text =
+      style.paint(fmt::format("{}From {} to {}{}", report.host.empty() ? "" : report.host + ": ",
+                              local_time(query.since), local_time(query.until, "%Y-%m-%d %H:%M:%S %Z"),
+                              query.job ? ", job " + *query.job : ""),
+                  Tone::heading) +
+      "\n";
   if (report.timeline.empty() && report.ports.empty()) {
     text += "Nothing is recorded for this time.\n";
   } else {

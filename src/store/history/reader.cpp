@@ -11,7 +11,7 @@
 namespace verbena::history {
 
 Result<Reader> Reader::open(const std::string& path) {
-  struct stat about{};
+  struct stat about {};
   if (::access(path.c_str(), R_OK) != 0 || ::stat(path.c_str(), &about) != 0) {
     return errno == ENOENT ? fail(Cause::gone, path + ": no such file") : fail_errno(path);
   }
@@ -25,7 +25,7 @@ Result<Reader> Reader::open(const std::string& path) {
 Result<> Reader::events(WallTime since, WallTime until, const std::function<void(Event)>& visit) {
   if (format_ == 0) return {};
   return named(select_events(
-      database_,
+      database_, format_,
       fmt::format("time_ms BETWEEN {} AND {} ORDER BY time_ms, rowid", to_unix_ms(since), to_unix_ms(until)),
       visit));
 }

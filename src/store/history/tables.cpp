@@ -49,12 +49,23 @@ std::optional<PortState> read_state(Statement& row) {
 double compact(double value) { return value < 1000 ? value : std::round(value); }
 
 std::string event_columns() { return "time_ms, kind, device, port, name, state, message, jobs"; }
+constexpr std::string_view kEventColumnsOf3 = "value, qp_number, remote_qp_number, peer_address";
 
 void bind_event(Statement& insert, const Event& event) {
   insert.bind(to_unix_ms(event.time)).bind(event.kind).bind(event.device);
   insert.bind(std::optional<std::int64_t>(event.port)).bind(event.name).bind(event.state);
   insert.bind(std::string_view(event.message).substr(0, kMaxMessageBytes));
   bind_jobs(insert, event.jobs);
+  const QueuePairEnds ends = event.queue_pair.value_or(QueuePairEnds());
+  insert.bind(event.value).bind(event.queue_pair ? std::optional<std::int64_t>(ends.number) : std::nullopt);
+  insert.bind(std::optional<std::int64_t>(ends.remote_number)).bind(ends.peer_address);
+}
+
+std::optional<QueuePairEnds> read_queue_pair(Statement& row) {
+  const auto number = row.integer();
+  if (!number) return std::nullopt;
+  return QueuePairEnds{static_cast<std::uint32_t>(*number), row.integer(),
+                       std::optional<std::string>(row.text())};
 }
 
 Event read_event(Statement& row) {
@@ -65,7 +76,31 @@ Event read_event(Statement& row) {
           .name = read_text(row),
           .state = read_text(row),
           .message = read_text(row),
-          .jobs = read_jobs(row)};
+          .jobs = read_jobs(row),
+          .value = row.real(),
+          .queue_pair = read_queue_pair(row)};
+}
+
+// "ack_timeouts=12 symbol_errors=3"
+void bind_increases(Statement& insert, const std::optional<Increases>& increases) {
+  if (!increases) {
+    insert.bind_null();
+    return;
+  }
+  std::vector<std::string> words;
+  for (const auto& [name, amount] : *increases) words.push_back(fmt::format("{}={}", name, amount));
+  insert.bind(join(words, " "));
+}
+
+std::optional<Increases> read_stored_increases(Statement& row) {
+  const auto text = row.text();
+  if (!text) return std::nullopt;
+  Increases increases;
+  for (std::string_view word : split_words(*text)) {
+    const std::string_view name = take_until(word, '=');
+    if (const auto amount = parse_uint(word); amount > 0U) increases.emplace(name, *amount);
+  }
+  return increases;
 }
 
 std::string period_columns() {
@@ -139,9 +174,17 @@ Result<> upgrade_tables(Database& database, int format) {
   if (format == 0) VERBENA_TRY(database.execute("PRAGMA auto_vacuum = INCREMENTAL"));
   VERBENA_TRY(database.execute("BEGIN IMMEDIATE"));
   if (format == 0) VERBENA_TRY(create_format_1(database));
+  if (format < 2) {
+    VERBENA_TRY(
+        database.execute("ALTER TABLE periods ADD COLUMN job_ids TEXT; CREATE TABLE jobs (id INTEGER PRIMARY "
+                         "KEY, name TEXT)"));
+    VERBENA_TRY(create_chapters(database));
+  }
   VERBENA_TRY(database.execute(
-      "ALTER TABLE periods ADD COLUMN job_ids TEXT; CREATE TABLE jobs (id INTEGER PRIMARY KEY, name TEXT)"));
-  VERBENA_TRY(create_chapters(database));
+      "ALTER TABLE periods ADD COLUMN increases TEXT; ALTER TABLE periods ADD COLUMN sender_ids TEXT;"
+      "ALTER TABLE events ADD COLUMN value REAL; ALTER TABLE events ADD COLUMN qp_number INTEGER;"
+      "ALTER TABLE events ADD COLUMN remote_qp_number INTEGER; ALTER TABLE events ADD COLUMN peer_address "
+      "TEXT"));
   return database.execute(fmt::format("PRAGMA user_version = {}; COMMIT", kStoreFormat));
 }
 
@@ -151,7 +194,8 @@ std::int64_t to_unix_ms(WallTime time) {
 
 Result<> insert_events(Database& database, const std::vector<Event>& events, std::int64_t& last_row) {
   if (events.empty()) return {};
-  VERBENA_ASSIGN(Statement insert, prepare_insert(database, "events", event_columns()));
+  VERBENA_ASSIGN(Statement insert, prepare_insert(database, "events",
+                                                  fmt::format("{}, {}", event_columns(), kEventColumnsOf3)));
   for (const Event& event : events) {
     bind_event(insert.bind(++last_row), event);
     VERBENA_TRY(insert.run());
@@ -162,7 +206,8 @@ Result<> insert_events(Database& database, const std::vector<Event>& events, std
 Result<> insert_periods(Database& database, const std::vector<Period>& periods, JobIds& ids,
                         std::int64_t& last_row) {
   if (periods.empty()) return {};
-  VERBENA_ASSIGN(Statement insert, prepare_insert(database, "periods", period_columns() + ", job_ids"));
+  VERBENA_ASSIGN(Statement insert,
+                 prepare_insert(database, "periods", period_columns() + ", job_ids, increases, sender_ids"));
   for (const Period& period : periods) {
     bind_period(insert.bind(++last_row), period);
     if (period.jobs && !period.jobs->empty()) {
@@ -172,15 +217,22 @@ Result<> insert_periods(Database& database, const std::vector<Period>& periods, 
       bind_jobs(insert, period.jobs);
       insert.bind_null();
     }
+    bind_increases(insert, period.increases);
+    std::optional<std::string> senders;
+    if (period.senders) {
+      VERBENA_ASSIGN(senders, ids.encode(database, *period.senders));
+    }
+    insert.bind(senders);
     VERBENA_TRY(insert.run());
   }
   return {};
 }
 
-Result<> select_events(Database& database, const std::string& clauses,
+Result<> select_events(Database& database, int format, const std::string& clauses,
                        const std::function<void(Event)>& visit) {
-  VERBENA_ASSIGN(Statement rows,
-                 database.prepare(fmt::format("SELECT {} FROM events WHERE {}", event_columns(), clauses)));
+  VERBENA_ASSIGN(Statement rows, database.prepare(fmt::format(
+                                     "SELECT {}, {} FROM events WHERE {}", event_columns(),
+                                     format < 3 ? "NULL, NULL, NULL, NULL" : kEventColumnsOf3, clauses)));
   for (;;) {
     VERBENA_ASSIGN(const bool has_row, rows.step());
     if (!has_row) return {};
@@ -191,8 +243,9 @@ Result<> select_events(Database& database, const std::string& clauses,
 Result<> select_periods(Database& database, int format, const std::string& clauses,
                         const std::function<void(Period)>& visit) {
   VERBENA_ASSIGN(Statement rows,
-                 database.prepare(fmt::format("SELECT {}, {} FROM periods WHERE {}", period_columns(),
-                                              format < 2 ? "NULL" : "job_ids", clauses)));
+                 database.prepare(fmt::format("SELECT {}, {}, {} FROM periods WHERE {}", period_columns(),
+                                              format < 2 ? "NULL" : "job_ids",
+                                              format < 3 ? "NULL, NULL" : "increases, sender_ids", clauses)));
   JobNames names;
   for (;;) {
     VERBENA_ASSIGN(const bool has_row, rows.step());
@@ -200,6 +253,10 @@ Result<> select_periods(Database& database, int format, const std::string& claus
     Period period = read_period(rows);
     if (const auto list = rows.text()) {
       VERBENA_ASSIGN(period.jobs, names.decode(database, *list));
+    }
+    period.increases = read_stored_increases(rows);
+    if (const auto list = rows.text()) {
+      VERBENA_ASSIGN(period.senders, names.decode(database, *list));
     }
     visit(std::move(period));
   }

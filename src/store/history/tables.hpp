@@ -11,7 +11,7 @@
 // The history's tables, and how records map to their rows.
 namespace verbena::history {
 
-inline constexpr int kStoreFormat = 2;
+inline constexpr int kStoreFormat = 3;
 
 // 0 for an empty database. Another program's is malformed, and a newer format unsupported.
 Result<int> read_format(Database& database);
@@ -26,7 +26,7 @@ Result<> insert_periods(Database& database, const std::vector<Period>& periods, 
                         std::int64_t& last_row);
 
 // `clauses` follow WHERE. After an error, the rows before the damage have been visited.
-Result<> select_events(Database& database, const std::string& clauses,
+Result<> select_events(Database& database, int format, const std::string& clauses,
                        const std::function<void(Event)>& visit);
 Result<> select_periods(Database& database, int format, const std::string& clauses,
                         const std::function<void(Period)>& visit);

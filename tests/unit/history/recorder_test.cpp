@@ -55,6 +55,18 @@ class Recording : public testing::Test {
   Recorder recorder;
 };
 
+TEST_F(Recording, NamesEachCounterThatRoseButNoTrafficAndNoFlush) {
+  pass(1s, {1000, 50, 0, 4});
+  pass(1s, {1000, 50, 0, 8, 2});
+  EXPECT_EQ(close().increases, (Increases{{"ack_timeouts", 12}, {"retransmits", 2}}));
+  pass(1s, {1000});
+  EXPECT_EQ(close().increases, Increases());
+  port().counters.counters = {{"hw_counters/req_cqe_error", std::uint64_t{0}},
+                              {"hw_counters/req_cqe_flush_error", std::uint64_t{0}}};
+  pass(1s, {101, 100});
+  EXPECT_EQ(close().increases, (Increases{{"requester_completion_errors", 1}}));
+}
+
 TEST_F(Recording, NotesTheDropsThatNoSampleSaw) {
   port().counters.counters = {{"counters/link_downed", std::uint64_t{0}}};
   pass(1s, {3});

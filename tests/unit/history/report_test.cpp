@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "store/fleet/history_answer.hpp"
 #include "unit/history/records.hpp"
 
 namespace verbena::history {
@@ -48,6 +49,36 @@ TEST(HistoryReport, JoinsPeriodsIntoStepsAndSaysWhatItLeavesOut) {
   EXPECT_EQ(report.periods[1].length, 1min);
   EXPECT_DOUBLE_EQ(report.periods[1].levels[Figure::transmit]->mean, 15.5);
   EXPECT_THAT(report.problems.at(0).message, testing::HasSubstr("oldest 1 are left out"));
+}
+
+TEST(HistoryReport, MakesOneEventOfEachRunOfACounter) {
+  Batch batch;
+  for (const Duration time : {0s, 10s, 60s, 3600s}) {
+    batch.periods.push_back(period_at(time, 0, jobs({"slurm:7"})));
+    batch.periods.back().increases = {{"symbol_errors", 3}, {"link_downed", 1}};
+  }
+  const Report report = report_of({}, batch);
+  EXPECT_THAT(report.timeline, testing::ElementsAre(Event{kNight, "counter", "mlx5_0", 1, "symbol_errors",
+                                                          "rose", "+9 in 1m10s", jobs({"slurm:7"}), 9},
+                                                    testing::Field(&Event::value, 3)));
+  EXPECT_EQ(report.ports.at(0).increases, (Increases{{"link_downed", 4}, {"symbol_errors", 12}}));
+}
+
+TEST(HistoryReport, ComesBackWholeFromItsJson) {
+  Batch batch{
+      {alarm_at(0s, jobs({"slurm:7"})),
+       {kNight + 1s, "qp", "mlx5_0", 1, "qp", "error", "x", {}, {}, QueuePairEnds{17, 18, "fe80::1"}}},
+      {period_at(10s, 40, jobs({"slurm:7"}))}};
+  batch.periods[0].increases = {{"ack_timeouts", 12}};
+  batch.periods[0].senders = jobs({"slurm:7"});
+  Report report = report_of({.since = kNight - 1h, .until = kNight + 1h, .step = 0s}, batch);
+  report.host = "gpu017";
+  report.addresses = {{"mlx5_0", 1, {"198.51.100.1"}, 12}};
+  const std::string json = render_json(report);
+  Report answer = fleet::decode_history_answer(parse_json(json, {}).value()).value();
+  narrow(answer, report.query);
+  EXPECT_EQ(answer.timeline, report.timeline);
+  EXPECT_EQ(render_json(answer), json);
 }
 
 TEST(HistoryReport, KeepsUsersTextAsTextInCsvAndOnATerminal) {

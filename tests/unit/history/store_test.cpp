@@ -69,6 +69,20 @@ TEST_F(Store, GivesBackWhatWasWrittenAndKeepsUnknownApartFromNone) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(Store, KeepsQueuePairsIncreasesAndSenders) {
+  Batch batch{{{kNight, "qp", "mlx5_0", 1, "qp", "error", "", {}, {}, QueuePairEnds{17, 18, "198.51.100.2"}},
+               {kNight, "qp", "mlx5_0", 1, "qp", "stuck", "", {}, {}, QueuePairEnds{19}},
+               {kNight, "tcp", "", {}, "slurm:1", "sending", "", {}, 2.5e9}},
+              {period_at(0s, 1, jobs({"slurm:1", "slurm:2"})), period_at(10s, 1)}};
+  batch.periods[0].increases = {{"ack_timeouts", 12}, {"symbol_errors", UINT64_MAX}};
+  batch.periods[0].senders = jobs({"slurm:2"});
+  batch.periods[1].increases.emplace();
+  batch.periods[1].senders.emplace();
+  ASSERT_TRUE(writer.write(batch, settings, now));
+  EXPECT_EQ(read().events, batch.events);
+  EXPECT_EQ(read().periods, batch.periods);
+}
+
 TEST_F(Store, ReadsThePeriodsThatOverlapARange) {
   ASSERT_TRUE(writer.write(many_periods(0, 10), settings, now));
   const Batch found = read(kNight + 25s, kNight + 35s);
@@ -286,7 +300,7 @@ TEST_F(Store, KeepsNineDamagedFilesAtMostAndGoesOn) {
 
 TEST_F(Store, LeavesANewerFormatAlone) {
   ASSERT_TRUE(Writer(path).write({{alarm_at(0s)}}, settings, now));
-  ASSERT_TRUE(Database::open(path).value().execute("PRAGMA user_version = 3"));
+  ASSERT_TRUE(Database::open(path).value().execute("PRAGMA user_version = 4"));
   const std::string before = content(path);
   EXPECT_THAT(writer.write({{alarm_at(1s)}}, settings, now).error().message, HasSubstr("newer verbena"));
   EXPECT_THAT(Reader::open(path).error().message, HasSubstr("newer verbena"));

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "config/config.hpp"
+#include "gather/histories.hpp"
+
+// How a command reaches other nodes' agents.
+namespace verbena::fleet {
+
+// --port, --tls, --ca-file, --token-file and --timeout. A command adds --config itself.
+std::vector<Option> agent_option_list();
+Result<FetchOptions> fetch_options(const Arguments& arguments, const AgentConfig& agents);
+Result<AgentDefaults> agent_defaults(const Arguments& arguments, const AgentConfig& agents);
+
+// `nodes` are hostlists, URLs, or saved histories. It fails only on wrong usage: a node that gives no answer
+// has the reason in its own report.
+Result<std::vector<NodeHistory>> ask_histories(const Arguments& arguments,
+                                               const std::vector<std::string>& nodes,
+                                               const HistoryRequest& request);
+
+}  // namespace verbena::fleet
