@@ -18,9 +18,10 @@ std::vector<Command> all_commands() {
 #define VERBENA_COMMAND(function) commands.push_back(function());
 #include "command_table.inc"
 #undef VERBENA_COMMAND
-  static constexpr std::array<std::string_view, 20> kOrder{
-      "status",  "link",  "topo",      "res", "rds",      "top",   "snapshot", "diff", "agent",    "metrics",
-      "history", "check", "inventory", "env", "headroom", "serve", "probe",    "send", "pairwise", "fleet"};
+  static constexpr auto kOrder = std::to_array<std::string_view>(
+      {"status",   "explain", "run",   "link",    "topo",     "res",   "rds",       "top",
+       "snapshot", "diff",    "agent", "metrics", "history",  "check", "inventory", "env",
+       "headroom", "serve",   "probe", "send",    "pairwise", "fleet"});
   std::ranges::stable_sort(commands, {},
                            [](const Command& command) { return std::ranges::find(kOrder, command.name); });
   return commands;

@@ -79,7 +79,7 @@ Result<> add_word(const std::string& word, const AgentDefaults& defaults, std::v
       VERBENA_ASSIGN(inputs.emplace_back(), url_input(name));
     } else if (!is_path && looks_like_host(name)) {
       VERBENA_TRY(check_agent_port(name));
-      inputs.push_back({name, (defaults.tls ? "https://" : "http://") + with_port(name, defaults.port)});
+      inputs.push_back(agent_input(name, defaults));
     } else {
       inputs.push_back({name});
     }
@@ -88,6 +88,10 @@ Result<> add_word(const std::string& word, const AgentDefaults& defaults, std::v
 }
 
 }  // namespace
+
+Input agent_input(const std::string& host, const AgentDefaults& defaults) {
+  return {host, (defaults.tls ? "https://" : "http://") + with_port(host, defaults.port)};
+}
 
 bool looks_like_host_file(std::string_view bytes) {
   bool has_host = false;

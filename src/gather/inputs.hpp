@@ -22,6 +22,8 @@ struct AgentDefaults {
   unsigned port = 0;
 };
 
+Input agent_input(const std::string& host, const AgentDefaults& defaults);
+
 // Each line that is no comment starts with a host or a hostlist.
 bool looks_like_host_file(std::string_view bytes);
 

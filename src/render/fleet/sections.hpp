@@ -4,17 +4,9 @@
 #include <vector>
 
 #include "fleet/report.hpp"
-#include "render/table.hpp"
+#include "render/page.hpp"
 
 namespace verbena::fleet {
-
-// A part of the report in words, for the terminal and the page alike.
-struct Section {
-  std::string title;
-  std::vector<std::string> headings;  // as for Table
-  std::vector<std::vector<Cell>> rows;
-  std::string footnote;
-};
 
 // Past these, the rest is counted.
 struct ListLimits {
