@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -53,6 +54,8 @@ struct CollectOptions {
   Duration discovery_period{};
   // When repeated, the least time between counter samples of an NPU; 30 s if unset.
   std::optional<Duration> npu_period;
+  // If set, chooses between Parts::cables, all_cables and none for each device, once that has been read.
+  std::function<Parts(const Device&)> cable_parts;
 };
 
 }  // namespace verbena

@@ -37,6 +37,17 @@ class Latest {
   std::shared_ptr<const T> value_;
 };
 
+inline Error timed_out_waiting(Duration timeout, const std::string& what) {
+  return {Cause::timed_out, "timed out after " + format_duration(timeout) + " waiting for " + what};
+}
+
+// Null if it was never read.
+template <class T>
+std::shared_ptr<const Reading<T>> unless_stuck(const Latest<Reading<T>>& latest, bool stuck, Duration timeout,
+                                               const char* what) {
+  return stuck ? std::make_shared<const Reading<T>>(timed_out_waiting(timeout, what)) : latest.get();
+}
+
 // The collector fills a snapshot from these, in this order.
 std::unique_ptr<Source> make_host_source(const CollectOptions& options);
 std::unique_ptr<Source> make_device_source(const CollectOptions& options);

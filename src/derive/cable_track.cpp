@@ -39,7 +39,7 @@ void CableTrack::update(const Snapshot& snapshot, CableView& cable, Duration sam
 
 void CableTrack::track_neighbour(MonoTime now, const CableView& cable, SeenCable& seen) {
   if (cable.neighbour != nullptr) seen.neighbour = *cable.neighbour;
-  if (cable.neighbour != nullptr || !cable.is_up) return silent_since_.reset();
+  if (cable.neighbour != nullptr || !cable.is_up()) return silent_since_.reset();
   if (!silent_since_) silent_since_ = now;
   if (now - *silent_since_ > kLongestSilence) seen.neighbour.reset();
 }
@@ -57,10 +57,12 @@ void CableTrack::track_module(const Snapshot& snapshot, const CableView& cable, 
     seen.days.clear();
     unsaved_ = {};
   }
-  if (seen.module && !is_another && (!cable.read->was_up || has_like_light(*seen.module, module))) return;
+  const bool tells_light = cable.read->was_up && !module.unread;
+  if (seen.module && !is_another && (!tells_light || has_like_light(*seen.module, module))) return;
   seen.module = module;
   seen.module->celsius.reset();
-  if (!cable.read->was_up) seen.module->lanes.clear();
+  seen.module->unread.reset();
+  if (!tells_light) seen.module->lanes.clear();
 }
 
 void CableTrack::track_errors(const Snapshot& snapshot, double ber, Duration sampled, SeenCable& seen) {

@@ -10,33 +10,43 @@ namespace {
 
 std::optional<double> rise_of(const Port& port, const std::string& counter) {
   const Counter* now = port.counters.find(counter);
-  const Counter* before = port.earlier->find(counter);
+  const Counter* before = port.earlier ? port.earlier->find(counter) : nullptr;
   if (now == nullptr || before == nullptr || !now->value || !before->value || *now->value < *before->value)
     return std::nullopt;
   return static_cast<double>(*now->value - *before->value);
 }
 
-std::optional<double> corrected_bits(const PortView& view, const std::string& member) {
-  if (member.empty()) return view.counters.get("fec_corrected_bits").change.optional();
-  const auto bits = rise_of(view.port, member_counter(member, "rx_corrected_bits_phy"));
-  return bits ? bits : rise_of(view.port, member_counter(member, "fec.corrected_bits"));
+Reading<double> corrected_bits(const PortView& view, const std::string& member) {
+  if (member.empty()) {
+    return view.counters.get("fec_corrected_bits").change.map([](std::uint64_t bits) {
+      return static_cast<double>(bits);
+    });
+  }
+  for (const char* name : {"rx_corrected_bits_phy", "fec.corrected_bits"}) {
+    const Counter* counter = view.port.counters.find(member_counter(member, name));
+    if (counter == nullptr) continue;
+    if (!counter->value) return counter->value.error();
+    if (const auto bits = rise_of(view.port, counter->name.text())) return *bits;
+  }
+  return {};
 }
 
-std::optional<double> corrected_ber(const PortView& view, const CableView& cable) {
+Reading<double> corrected_ber(const PortView& view, const CableView& cable) {
   const Port& port = view.port;
-  const std::string& member = cable.read->member;
-  if (!cable.is_up || !cable.read->was_up || cable.read->fec_mode.is("off")) return std::nullopt;
-  const auto corrected = port.earlier ? corrected_bits(view, member) : std::nullopt;
-  if (!corrected) return cable.read->ber_since_clear;
+  const Cable& read = *cable.read;
+  if (!cable.has_link) return cable.has_link.error();
+  if (cable.is_down() || !read.was_up || read.fec_mode.is("off")) return {};
+  const Reading<double> corrected = corrected_bits(view, read.member);
+  if (!corrected && read.ber_since_clear) return *read.ber_since_clear;
+  if (!corrected) return !corrected.failed() && read.fec_mode.failed() ? read.fec_mode.error() : corrected;
   // A link that trains makes errors of its own.
-  if (view.counters.get("link_downed").change.optional() > 0U) return std::nullopt;
-  auto bits = rise_of(port, member.empty() ? "ethtool/rx_bits_phy" : member_counter(member, "rx_bits_phy"));
-  if (bits.value_or(0) == 0) {
-    const auto& gbps =
-        cable.netdev != nullptr && cable.netdev->speed_gbps ? cable.netdev->speed_gbps : port.rate_gbps;
-    bits = gbps.optional().value_or(0) * 1e9 * to_seconds(port.counters.time - port.earlier->time);
-  }
-  return *bits > 0 && *corrected <= *bits ? std::optional(*corrected / *bits) : std::nullopt;
+  if (view.counters.get("link_downed").change.optional() > 0U) return {};
+  auto bits =
+      rise_of(port, read.member.empty() ? "ethtool/rx_bits_phy" : member_counter(read.member, "rx_bits_phy"));
+  if (bits.value_or(0) == 0)
+    bits =
+        cable.gbps(port).optional().value_or(0) * 1e9 * to_seconds(port.counters.time - port.earlier->time);
+  return *bits > 0 && *corrected <= *bits ? *corrected / *bits : Reading<double>();
 }
 
 // The firmware of some adapters announces the port to its own host.
@@ -79,10 +89,15 @@ const Neighbour* CableView::far_end() const {
 }
 
 std::optional<std::string> CableView::down_reason() const {
-  if (is_up) return std::nullopt;
+  if (!is_down()) return std::nullopt;
   return netdev != nullptr && netdev->down_reason ? netdev->down_reason
          : read->was_up                           ? std::nullopt
                                                   : read->down_reason;
+}
+
+CableView cable_of(const PortView& view, const Cable& read) {
+  return {.read = &read,
+          .has_link = view.state.map([](PortState state) { return state != PortState::down; })};
 }
 
 std::vector<CableView> cables_of(const Snapshot& snapshot, const PortView& view, const SeenPort* seen) {
@@ -91,12 +106,12 @@ std::vector<CableView> cables_of(const Snapshot& snapshot, const PortView& view,
   const Port& port = view.port;
   for (const Cable& read : *view.device.cables) {
     if (read.port != port.number) continue;
-    CableView& cable = cables.emplace_back(CableView{.read = &read, .is_up = view.state && !view.is_down()});
+    CableView& cable = cables.emplace_back(cable_of(view, read));
     if (read.member.empty() && port.netdev && !view.is_infiniband()) cable.netdev = &*port.netdev;
     for (const BondMember& member : port.bond ? port.bond->members : std::span<const BondMember>()) {
       if (member.netdev.name != read.member) continue;
       cable.netdev = &member.netdev;
-      cable.is_up = member.netdev.carrier.is(true);
+      cable.has_link = member.netdev.carrier;
       cable.is_standby = is_active_backup(*port.bond) && member.active.is(false);
     }
     cable.neighbour = neighbour_of(snapshot, view, cable);

@@ -16,21 +16,29 @@ struct PortView;
 struct CableView {
   const Cable* read = nullptr;
   const Netdev* netdev = nullptr;        // on Ethernet
-  bool is_up = false;                    // its physical link, now
+  Reading<bool> has_link;                // physically, now
   bool is_standby = false;               // of an active-backup bond
   const Neighbour* neighbour = nullptr;  // now
-  std::optional<double> ber;             // before correction
+  Reading<double> ber;                   // before correction
   std::shared_ptr<const SeenCable> past;
 
+  bool is_up() const { return has_link.is(true); }
+  bool is_down() const { return has_link.is(false); }
+  // Its own speed, which on a bond is less than the port's.
+  const Reading<double>& gbps(const Port& port) const {
+    return netdev != nullptr && netdev->speed_gbps ? netdev->speed_gbps : port.rate_gbps;
+  }
   // The module, if it was read while the link was as it is now.
   const Transceiver* module() const {
-    return read->module && read->was_up == is_up ? &*read->module : nullptr;
+    return read->module && has_link.is(read->was_up) ? &*read->module : nullptr;
   }
   // The neighbour, or else the one that was last seen.
   const Neighbour* far_end() const;
   std::optional<std::string> down_reason() const;
 };
 
+// A cable of the port, as far as the port's own state tells of it.
+CableView cable_of(const PortView& view, const Cable& read);
 // `seen` may be null.
 std::vector<CableView> cables_of(const Snapshot& snapshot, const PortView& view, const SeenPort* seen);
 // For a cable with no neighbour.

@@ -174,7 +174,7 @@ void NodeTracker::track_cables(const NodeState& node, PortView& view, PortTrack&
   const bool is_new = !node.past.is_one_reading && port.earlier && track.sampled != port.counters.time;
   kept.cables.clear();
   for (CableView& cable : view.cables) {
-    if (came_up) cable.ber.reset();
+    if (came_up) cable.ber = {};
     track.cables[cable.read->member].update(node.snapshot, cable,
                                             is_new ? port.counters.time - port.earlier->time : Duration());
     if (cable.past) kept.cables.push_back(cable.past);

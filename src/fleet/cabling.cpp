@@ -14,7 +14,7 @@ namespace {
 constexpr double kDbPerDecade = 2;
 
 std::string fault_of(const PortView& view, const CableView& cable, const Verdict& verdict) {
-  if (!cable.is_up && view.state) return "the link is down";
+  if (cable.is_down()) return "the link is down";
   for (const Finding& finding : verdict.findings) {
     const bool is_of_link = finding.id == "port.errors" || finding.id == "port.rate" ||
                             (finding.id.starts_with("cable.") && finding.detail == cable.read->member);
@@ -25,13 +25,13 @@ std::string fault_of(const PortView& view, const CableView& cable, const Verdict
 }
 
 void measure_margin(const CableView& cable, RailCable& rail) {
-  if (!cable.is_up) return;
+  if (!cable.is_up()) return;
   if (const Transceiver* module = cable.module()) {
     rail.module = module->text();
     rail.light = light_margin(*module);
   }
   if (rail.light) rail.margin_db = rail.light->db;
-  rail.ber = cable.ber;
+  rail.ber = cable.ber.optional();
   if (!rail.ber || *rail.ber <= 0) return;
   const double left = kDbPerDecade * std::log10(most_correctable_ber(cable.read->fec_mode) / *rail.ber);
   rail.margin_db = std::min(rail.margin_db.value_or(left), left);

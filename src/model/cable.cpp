@@ -23,4 +23,12 @@ double dbm_of_milliwatts(double milliwatts) {
   return std::max(kNoLightDbm, std::round(1000 * std::log10(std::min(milliwatts, kMostMilliwatts))) / 100);
 }
 
+std::vector<unsigned> priorities_in(unsigned mask) {
+  std::vector<unsigned> priorities;
+  for (unsigned priority = 0; priority < 8; ++priority) {
+    if (((mask >> priority) & 1U) != 0) priorities.push_back(priority);
+  }
+  return priorities;
+}
+
 }  // namespace verbena

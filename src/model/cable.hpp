@@ -43,6 +43,7 @@ struct Transceiver {
   ModuleLimits celsius_limits;
   ModuleLimits rx_limits;
   ModuleLimits tx_limits;
+  std::optional<Error> unread;  // why limits or lanes that it has are missing above
 
   // "FINISAR CORP FTL410QE3C, serial ETG09FZ"
   std::string text() const;
@@ -114,5 +115,7 @@ struct SeenCable {
 };
 
 double dbm_of_milliwatts(double milliwatts);
+// Those of a PFC mask, in order.
+std::vector<unsigned> priorities_in(unsigned mask);
 
 }  // namespace verbena

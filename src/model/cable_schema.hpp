@@ -37,6 +37,7 @@ struct Schema<Transceiver> {
     field("celsius_limits", x.celsius_limits);
     field("rx_limits", x.rx_limits);
     field("tx_limits", x.tx_limits);
+    field("unread", x.unread);
   }
 };
 

@@ -18,7 +18,7 @@ std::vector<LinkEntry> chosen_links(const NodeState& node, const Verdict& verdic
   for (const PortView& view : node.ports) {
     const bool is_named = wanted && (DeviceFilter{{*wanted}}.allows(view.device.name, view.port.number) ||
                                      (view.port.netdev && view.port.netdev->name == *wanted));
-    for (const LinkEntry& link : link_entries(view, verdict)) {
+    for (const LinkEntry& link : link_entries(node, view, verdict)) {
       if (wanted ? is_named || link.cable.read->member == *wanted : view.owner.parent == nullptr)
         links.push_back(link);
     }

@@ -14,37 +14,40 @@ constexpr Duration kBetweenRefusals = std::chrono::hours(6);
 // There is no hurry, and mlxlink can be slow.
 constexpr Duration kLeastTimeout = std::chrono::seconds(30);
 
-const Cable* refused_lately(const Snapshot& before, const Device& device) {
+const Cable* refused_lately(const Snapshot& before, const Device& device, MonoTime now) {
   const Device* found = before.find_device(device.name);
   const auto period = [](MonoTime time) { return time.time_since_epoch() / kBetweenRefusals; };
-  if (found == nullptr || !found->cables || period(before.monotonic) != period(mono_now())) return nullptr;
+  if (found == nullptr || !found->cables || period(before.monotonic) != period(now)) return nullptr;
   const auto cable = std::ranges::find(*found->cables, Cause::failed,
                                        [](const Cable& one) { return one.neighbour.error().cause; });
   return cable != found->cables->end() ? &*cable : nullptr;
 }
 
-Device read_as_root(CollectOptions options, const Device& device, const Cable* refused) {
-  options.filter = {{device.name}};
-  Snapshot read =
-      collect_once(options, Parts::devices | (refused != nullptr ? Parts::cables : Parts::all_cables), {});
-  if (read.devices.empty() || !read.devices.front().cables) return device;
-  std::vector<Cable> cables = *read.devices.front().cables;
+void keep_refusal(const Cable& refused, Device& device) {
+  std::vector<Cable> cables = *device.cables;
   for (Cable& cable : cables) {
-    if (refused != nullptr && cable.was_up) cable.neighbour = refused->neighbour;
+    if (cable.was_up) cable.neighbour = refused.neighbour;
   }
-  return {.name = device.name,
-          .key = device.key,
-          .cables = std::make_shared<std::vector<Cable>>(std::move(cables))};
+  device.cables = std::make_shared<std::vector<Cable>>(std::move(cables));
 }
 
 Result<int> run_publish_cables(const Arguments& arguments) {
   VERBENA_ASSIGN(CollectOptions options, collect_options(arguments));
-  Snapshot node = collect_once(options, Parts::devices, {});
+  const auto before = std::make_shared<const Snapshot>(load_snapshot(kPublishedCables).value_or(Snapshot()));
+  const MonoTime now = mono_now();
+  options.timeout = std::max(options.timeout, kLeastTimeout);
+  options.cable_parts = [before, now](const Device& device) {
+    if (!is_for_root_to_read(device)) return Parts::none;
+    return refused_lately(*before, device, now) != nullptr ? Parts::cables : Parts::all_cables;
+  };
+  Snapshot node = collect_once(options, Parts::devices | Parts::all_cables, {});
   std::erase_if(node.devices, std::not_fn(is_for_root_to_read));
   if (node.devices.empty()) return kExitOk;
-  options.timeout = std::max(options.timeout, kLeastTimeout);
-  const Snapshot before = load_snapshot(kPublishedCables).value_or(Snapshot());
-  for (Device& device : node.devices) device = read_as_root(options, device, refused_lately(before, device));
+  for (Device& device : node.devices) {
+    if (const Cable* refused = refused_lately(*before, device, now); refused != nullptr && device.cables)
+      keep_refusal(*refused, device);
+  }
+  node.monotonic = now;  // a refusal is kept no longer than the period in which it was looked up
   VERBENA_TRY(publish_cables(std::move(node)));
   return kExitOk;
 }

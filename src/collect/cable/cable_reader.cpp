@@ -50,7 +50,8 @@ bool CableReader::request(Parts parts, bool link_changed) {
 
 void CableReader::read(const Device& device) {
   const auto parts = static_cast<Parts>(requested_.exchange(0));
-  if (has(parts, Parts::cables | Parts::all_cables)) read_cables(device, has(parts, Parts::all_cables));
+  const Parts wanted = options_.cable_parts ? options_.cable_parts(device) : parts;
+  if (has(wanted, Parts::cables | Parts::all_cables)) read_cables(device, has(wanted, Parts::all_cables));
   if (!has(parts, Parts::labels) || location_.pci_folder.empty()) return;
   at_label_ = true;
   label_.set(
@@ -59,7 +60,6 @@ void CableReader::read(const Device& device) {
 }
 
 void CableReader::read_cables(const Device& device, bool all) {
-  const Root own = options_.root.has_own_sysfs() ? options_.root : Root();
   auto before = std::exchange(watches_, {});
   const auto cables = std::make_shared<std::vector<Cable>>();
   for (const Port& port : device.ports) {
@@ -71,7 +71,7 @@ void CableReader::read_cables(const Device& device, bool all) {
       watches_.insert(before.extract(key));
       Watch& watch = watches_[key];
       std::tie(watch.cable.port, watch.cable.member) = key;
-      const bool is_here = netdev != nullptr && own.exists("/sys/class/net/" + netdev->name);
+      const bool is_here = netdev != nullptr && is_netdev_here(options_.root, netdev->name);
       read_cable(device, port, is_here ? netdev : nullptr, all, watch);
       cables->push_back(watch.cable);
     }
@@ -95,7 +95,7 @@ void CableReader::read_cable(const Device& device, const Port& port, const Netde
   const int refusal = cable.module ? 0 : cable.module.error().errno_value;
   watch.silences = refusal == EIO && !changed ? watch.silences + 1 : 0;
   const bool is_worth_a_try = refusal == EIO ? std::has_single_bit(watch.silences) : refusal != EOPNOTSUPP;
-  if ((up && is_worth_a_try) || is_due(cable.module)) read_module(device, port, netdev, cable);
+  if ((up && is_worth_a_try) || is_due(cable.module)) read_module(device, port, netdev, up, cable);
   cable.was_up = up && has_link(port, netdev);
   if (netdev != nullptr) {
     if (options_.repeated) cable.neighbour = watch.listener.listen(netdev->name);
@@ -109,10 +109,11 @@ void CableReader::read_cable(const Device& device, const Port& port, const Netde
   }
 }
 
-void CableReader::read_module(const Device& device, const Port& port, const Netdev* netdev, Cable& cable) {
+void CableReader::read_module(const Device& device, const Port& port, const Netdev* netdev, bool up,
+                              Cable& cable) {
   const Error no_way{Cause::unsupported, "the kernel does not give it for this port", EOPNOTSUPP};
   cable.fec_mode = netdev != nullptr ? read_fec_mode(netdev->name) : fail(no_way);
-  cable.module = netdev != nullptr ? read_netdev_module(netdev->name) : fail(no_way);
+  cable.module = netdev != nullptr ? read_netdev_module(netdev->name, up) : fail(no_way);
   cable.ber_since_clear.reset();
   cable.down_reason.reset();
   if (cable.module || cable.module.error().errno_value != EOPNOTSUPP || !is_nvidias(device) ||

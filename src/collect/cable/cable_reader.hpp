@@ -36,7 +36,7 @@ class CableReader {
 
   void read_cables(const Device& device, bool all);
   void read_cable(const Device& device, const Port& port, const Netdev* netdev, bool all, Watch& watch);
-  void read_module(const Device& device, const Port& port, const Netdev* netdev, Cable& cable);
+  void read_module(const Device& device, const Port& port, const Netdev* netdev, bool up, Cable& cable);
   bool has_link(const Port& port, const Netdev* netdev) const;
 
   const DeviceLocation location_;

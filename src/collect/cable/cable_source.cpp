@@ -21,9 +21,11 @@ class CableSource final : public Source {
       lanes.submit({"lldpd", "lldpd", "", timeout, [shared = shared_] { return shared->read_lldpd(); }});
   }
 
-  void fill(Snapshot& snapshot, const Lanes& /*lanes*/) override {
-    snapshot.kernel_log = shared_->events.get();
-    snapshot.lldp = shared_->neighbours.get();
+  void fill(Snapshot& snapshot, const Lanes& lanes) override {
+    const Duration timeout = shared_->options.timeout;
+    snapshot.kernel_log =
+        unless_stuck(shared_->events, lanes.stuck("kernel_log", ""), timeout, "the kernel's log");
+    snapshot.lldp = unless_stuck(shared_->neighbours, lanes.stuck("lldpd", ""), timeout, "lldpd");
   }
 
  private:

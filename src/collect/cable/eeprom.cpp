@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cmath>
 #include <cstdint>
 
@@ -38,6 +39,15 @@ class EepromBytes {
   std::string bytes_;
   unsigned offset_;
 };
+
+// A driver that cannot reach a page says EINVAL or EOPNOTSUPP. Any other failure leaves the module part read.
+Result<EepromBytes> read_upper_page(const EepromReader& read, const EepromRange& range, Transceiver& module) {
+  auto bytes = EepromBytes::read(read, range);
+  if (!bytes && !module.unread && bytes.error().errno_value != EINVAL &&
+      bytes.error().cause != Cause::unsupported)
+    module.unread = bytes.error().within(fmt::format("page {:02X}h of the module", range.page));
+  return bytes;
+}
 
 // Turns the word at an offset into degrees or dBm.
 using EepromScale = std::function<double(const EepromBytes&, unsigned)>;
@@ -123,7 +133,7 @@ Result<Transceiver> read_sff8636(const EepromReader& read, const EepromBytes& he
     module.lanes.push_back({lane + 1, dbm_at(values, 34 + 2 * lane), dbm_at(values, 50 + 2 * lane)});
   if (!id.bit(220, 2)) drop_unmeasured(module, &OpticalLane::tx_dbm);
   if (head.bit(2, 2)) return module;  // flat memory
-  if (const auto limits = EepromBytes::read(read, {128, 72, 3})) {
+  if (const auto limits = read_upper_page(read, {128, 72, 3}, module)) {
     module.celsius_limits = limits_at(*limits, 128, celsius_at);
     module.rx_limits = limits_at(*limits, 176, dbm_at);
     module.tx_limits = limits_at(*limits, 192, dbm_at);
@@ -137,21 +147,20 @@ Result<Transceiver> read_cmis(const EepromReader& read, const EepromBytes& head)
   if (module.is_copper || head.bit(2, 7)) return module;  // flat memory
   VERBENA_ASSIGN(const auto heat, EepromBytes::read(read, {14, 2}));
   module.celsius = celsius_at(heat, 14);
-  if (const auto limits = EepromBytes::read(read, {128, 72, 2})) {
+  if (const auto limits = read_upper_page(read, {128, 72, 2}, module)) {
     module.celsius_limits = limits_at(*limits, 128, celsius_at);
     module.tx_limits = limits_at(*limits, 176, dbm_at);
     module.rx_limits = limits_at(*limits, 192, dbm_at);
   }
   // Older drivers cannot reach this page.
-  const auto values = EepromBytes::read(read, {154, 48, 0x11});
+  const auto values = read_upper_page(read, {154, 48, 0x11}, module);
   for (unsigned lane = 0; values && lane < 8; ++lane) {
     if (id.bit(210, lane)) continue;
     module.lanes.push_back({lane + 1, dbm_at(*values, 186 + 2 * lane), dbm_at(*values, 154 + 2 * lane)});
   }
-  if (const auto monitors = EepromBytes::read(read, {160, 1, 1})) {
-    if (!monitors->bit(160, 1)) drop_unmeasured(module, &OpticalLane::tx_dbm);
-    if (!monitors->bit(160, 2)) drop_unmeasured(module, &OpticalLane::rx_dbm);
-  }
+  const auto monitors = read_upper_page(read, {160, 1, 1}, module);
+  if (!monitors || !monitors->bit(160, 1)) drop_unmeasured(module, &OpticalLane::tx_dbm);
+  if (!monitors || !monitors->bit(160, 2)) drop_unmeasured(module, &OpticalLane::rx_dbm);
   return module;
 }
 

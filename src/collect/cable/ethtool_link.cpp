@@ -56,23 +56,25 @@ Result<std::string> read_eeprom_range(const std::string& netdev, const EepromRan
   return std::string(data ? data->payload : "");
 }
 
-Error explain_module_error(Error error) {
+}  // namespace
+
+Error explain_module_error(Error error, bool has_link) {
   switch (error.errno_value) {
     case EPERM: return {Cause::denied, "reading a module takes root, or CAP_NET_ADMIN", EPERM};
     case EOPNOTSUPP: return {Cause::unsupported, "this driver or kernel does not read modules", EOPNOTSUPP};
-    case EINVAL:
     case EIO:
-    case ENODEV:
-    case ENXIO: return {Cause::unsupported, "no module answers, so the cage may be empty", EIO};
+    case ENXIO:
+      if (has_link) return {Cause::failed, "the link is up, but its module does not answer", EIO};
+      [[fallthrough]];
+    case EINVAL:  // also from a port that has no cage
+    case ENODEV: return {Cause::unsupported, "no module answers, so the cage may be empty", EIO};
     default: return error;
   }
 }
 
-}  // namespace
-
-Result<Transceiver> read_netdev_module(const std::string& netdev) {
+Result<Transceiver> read_netdev_module(const std::string& netdev, bool has_link) {
   return read_transceiver([&netdev](const EepromRange& range) { return read_eeprom_range(netdev, range); })
-      .map_error(explain_module_error);
+      .map_error([has_link](Error error) { return explain_module_error(std::move(error), has_link); });
 }
 
 Result<std::string> read_fec_mode(const std::string& netdev) {

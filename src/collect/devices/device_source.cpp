@@ -190,8 +190,9 @@ class DeviceSource final : public Source {
   void fill(Snapshot& snapshot, const Lanes& lanes) override {
     if (!started_) return;
     const auto slots = set_->slots.get();
-    const auto failure =
-        lanes.stuck("discovery", "") ? std::make_shared<Error>(timed_out(kDeviceClass)) : set_->failure.get();
+    const auto failure = lanes.stuck("discovery", "")
+                             ? std::make_shared<Error>(timed_out_waiting(set_->options.timeout, kDeviceClass))
+                             : set_->failure.get();
     if (failure || !slots) {
       snapshot.discovery_problems.push_back({"devices", failure ? failure->text() : "not listed yet"});
       return;
@@ -230,17 +231,12 @@ class DeviceSource final : public Source {
   }
 
  private:
-  Error timed_out(const std::string& what) const {
-    return {Cause::timed_out,
-            "timed out after " + format_duration(set_->options.timeout) + " waiting for " + what};
-  }
-
   template <class T>
   std::shared_ptr<const Reading<T>> latest_or_timeout(const Latest<Reading<T>>& latest, bool stuck,
                                                       const char* what) const {
-    if (stuck) return std::make_shared<Reading<T>>(timed_out(what));
-    const auto value = latest.get();
-    return value ? value : std::make_shared<Reading<T>>();
+    static const auto kNotRead = std::make_shared<const Reading<T>>();
+    const auto value = unless_stuck(latest, stuck, set_->options.timeout, what);
+    return value ? value : kNotRead;
   }
 
   void forget_departed(Lanes& lanes) {

@@ -79,8 +79,10 @@ Result<CounterSample> EthtoolCounters::read_member(Member& member) const {
   if (member.has_fec) {
     const auto fec = calls_.fec(member.netdev);
     member.has_fec = fec ? !fec->empty() : fec.error().cause != Cause::unsupported;
-    for (const auto& [name, value] : fec.value_or(FecStatistics())) {
-      Counter counter{"ethtool/fec." + name, value};
+    if (fec) member.fec = *fec;
+    // Those that it gave before are unknown when it fails, and not absent.
+    for (const auto& [name, value] : member.has_fec ? member.fec : FecStatistics()) {
+      Counter counter{"ethtool/fec." + name, fec ? Reading<std::uint64_t>(value) : fec.error()};
       const auto place = std::ranges::lower_bound(counters, counter.name, {}, &Counter::name);
       counters.insert(place, std::move(counter));
     }
@@ -113,9 +115,13 @@ Result<std::vector<Counter>> EthtoolCounters::read_members() {
   std::vector<std::uint64_t> values;
   for (const Counter& counter : samples.front().counters) {
     values.clear();
+    const Counter* unread = nullptr;
     for (const CounterSample& sample : samples) {
-      if (const Counter* its = sample.find(counter.name.text())) values.push_back(*its->value);
+      const Counter* its = sample.find(counter.name.text());
+      if (its != nullptr && its->value) values.push_back(*its->value);
+      if (its != nullptr && !its->value) unread = its;
     }
+    if (unread != nullptr) joined.push_back(*unread);
     // A counter that a member lacks has no sum.
     if (values.size() < samples.size()) continue;
     joined.push_back({counter.name, is_pause_time(counter.name) ? pause_time(counter.name, values)

@@ -41,6 +41,7 @@ class EthtoolCounters {
     std::string netdev;
     std::vector<std::string> names;                         // as they were when `kept` was made
     std::vector<std::pair<CounterName, std::size_t>> kept;  // counter name and position, sorted
+    FecStatistics fec;                                      // as last given
     bool has_fec = true;
   };
   struct PauseTime {

@@ -21,4 +21,8 @@ void read_port_addressing(DeviceFiles& files, const DeviceLocation& location, Po
 // The netdev with its bond and VLANs, after the GID table. IP addresses come from address_book.hpp.
 void read_port_netdevs(DeviceFiles& files, const DeviceLocation& location, bool use_kernel, Port& port);
 
+// The netdev is in the calling thread's namespace. Ask the kernel about no other: it answers an ioctl for an
+// unknown name by trying to load a module.
+bool is_netdev_here(const Root& root, const std::string& name);
+
 }  // namespace verbena

@@ -1,4 +1,4 @@
-// read_port_netdevs, of inventory.hpp.
+// What concerns netdevs, of inventory.hpp.
 #include <net/if.h>
 
 #include <algorithm>
@@ -187,6 +187,10 @@ class NetdevReader {
 };
 
 }  // namespace
+
+bool is_netdev_here(const Root& root, const std::string& name) {
+  return (root.has_own_sysfs() ? root : Root()).exists(net_folder(name));
+}
 
 void read_port_netdevs(DeviceFiles& files, const DeviceLocation& location, bool use_kernel, Port& port) {
   NetdevReader reader(files, location, use_kernel);

@@ -14,12 +14,10 @@ Result<std::string> poll_text(DeviceFiles& files, PolledFile& file, FolderWatch*
   return files.unlocked(file.path(), [&] { return file.read(files.root(), folder); });
 }
 
-// Only netdevs of this namespace: the kernel answers an ioctl for an unknown name by trying to load a module.
 std::vector<std::string> ethtool_netdevs(const Root& root, const Port& port) {
-  const Root own = root.has_own_sysfs() ? root : Root();
   std::vector<std::string> names;
   for (const Netdev* netdev : cabled_netdevs(port)) {
-    if (own.exists("/sys/class/net/" + netdev->name)) names.push_back(netdev->name);
+    if (is_netdev_here(root, netdev->name)) names.push_back(netdev->name);
   }
   return names;
 }

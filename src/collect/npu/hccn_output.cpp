@@ -206,17 +206,15 @@ Reading<unsigned> pfc_mask_from(const Reply& reply) {
   return reply.why_missing("row of enabled priorities");
 }
 
-std::string priorities_in(unsigned mask) {
+std::string pfc_text(unsigned mask) {
   std::vector<std::string> priorities;
-  for (unsigned priority = 0; priority < kPriorities; ++priority) {
-    if ((mask >> priority & 1U) != 0) priorities.push_back(std::to_string(priority));
-  }
+  for (const unsigned priority : priorities_in(mask)) priorities.push_back(std::to_string(priority));
   return mask == 0 ? "none" : join(priorities, ",");
 }
 
 void read_pfc(const Reply& reply, ChipReadings& readings) {
   const auto mask = pfc_mask_from(reply);
-  set_attribute(readings.port.attributes, "pfc_priorities", mask.map(priorities_in));
+  set_attribute(readings.port.attributes, "pfc_priorities", mask.map(pfc_text));
   set_gauge(readings.port, "pfc_priority_mask", "Bit N is set if priority flow control is on for priority N",
             mask.map([](unsigned bits) { return static_cast<double>(bits); }));
 }

@@ -1,5 +1,6 @@
 #include <array>
-#include "faults/fault.hpp"
+
+#include "faults/cable/cables.hpp"
 
 namespace verbena::faults {
 namespace {
@@ -43,7 +44,7 @@ unsigned priority_of(const NetdevQos& qos, const TrafficClass& traffic) {
 }
 
 bool has_pfc(const NetdevQos& qos, unsigned priority) {
-  return priority < 8 && ((qos.pfc_priorities >> priority) & 1U) != 0;
+  return std::ranges::count(priorities_in(qos.pfc_priorities), priority) > 0;
 }
 
 std::string lossless_remedy(const NetdevQos& qos, const std::string& netdev, unsigned priority) {
@@ -73,27 +74,16 @@ Outcome judge_class(const NetdevQos& qos, const std::string& netdev, const Traff
                                                                  lossless_remedy(qos, netdev, priority));
 }
 
-std::vector<std::string> physical_netdevs(const Port& port) {
-  std::vector<std::string> names;
-  if (port.bond) {
-    for (const BondMember& member : port.bond->members) names.push_back(member.netdev.name);
-  } else if (port.netdev) {
-    names.push_back(port.netdev->name);
-  }
-  return names;
-}
-
 void judge_lossless_class(const NodeState& node, Findings& findings) {
-  const auto& all = node.caller.qos;
   if (!node.options.for_caller) return;
   for (const PortView* view : node.in_use) {
     if (findings.if_link_layer_unread(*view) || !view->is_roce()) continue;
-    for (const std::string& netdev : physical_netdevs(view->port)) {
-      const Reading<NetdevQos> qos = !all ? all.error() : all->contains(netdev) ? all->at(netdev) : Error{};
+    for (const Netdev* netdev : cabled_netdevs(view->port)) {
+      const Reading<NetdevQos> qos = qos_of(node, *netdev);
       if (qos.failed()) findings.add(*view, undecided(qos.error(), "a priority with PFC") | Blame::caller);
       if (!qos) continue;
       for (const TrafficClass& traffic : traffic_classes(node, *view))
-        findings.add(*view, judge_class(*qos, netdev, traffic) | Blame::caller);
+        findings.add(*view, judge_class(*qos, netdev->name, traffic) | Blame::caller);
     }
   }
 }

@@ -6,9 +6,15 @@ namespace {
 constexpr Threshold kShareOfFec{"ber_high", "share", Threshold::fraction, 0.05};
 
 std::optional<Outcome> judge_ber(const CableView& cable, const Findings& findings) {
+  constexpr const char* kFewErrors = "an error rate that FEC can mend";
+  if (cable.ber.failed()) return undecided(cable.ber.error(), kFewErrors);
   if (!cable.ber) return cannot_tell(findings);
   const double most = most_correctable_ber(cable.read->fec_mode);
   const double allowed = most * findings.number(kShareOfFec);
+  // A rate that only the stronger codes can bear proves nothing while the code is unknown.
+  const double allowed_on_any = most_correctable_ber(std::string("baser")) * findings.number(kShareOfFec);
+  if (cable.read->fec_mode.failed() && *cable.ber <= allowed && *cable.ber > allowed_on_any)
+    return undecided(cable.read->fec_mode.error(), kFewErrors);
   if (*cable.ber <= allowed && !findings.options.keeps_passes) return std::nullopt;
   std::string observed = fmt::format("FEC corrects {:.1e} of the bits", *cable.ber);
   std::string expected = fmt::format("{:.1e} or less; it gives out near {:.0e}", allowed, most);

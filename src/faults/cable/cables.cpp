@@ -29,6 +29,22 @@ std::optional<Outcome> cannot_tell(const Findings& findings) {
   return inconclusive(skipped("it cannot be read"));
 }
 
+Reading<NetdevQos> qos_of(const NodeState& node, const Netdev& netdev) {
+  const auto& all = node.caller.qos;
+  return !all ? all.error() : all->contains(netdev.name) ? all->at(netdev.name) : Reading<NetdevQos>();
+}
+
+Outcome as_of_far_end(const NodeState& node, const CableView& cable, Outcome outcome) {
+  if (cable.neighbour != nullptr) return outcome;
+  if (outcome.status != CheckStatus::pass) {
+    outcome.expected += ", as last seen";
+    return outcome;
+  }
+  const Reading<bool> heard = why_no_neighbour(node.snapshot, cable);
+  return heard.failed() ? undecided(heard.error(), std::move(outcome.expected))
+                        : inconclusive(skipped("the switch is not heard now; it agreed when last seen"));
+}
+
 std::string cause_and_far_end(const CableView& cable) {
   const auto reason = cable.down_reason();
   return (reason ? "; the driver says " + *reason : "") +

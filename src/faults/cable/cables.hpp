@@ -17,6 +17,11 @@ void judge_cables(const NodeState& node, Findings& findings,
 // For a fault that cannot tell, where the first fault of its check says why: it only keeps an alarm firing.
 std::optional<Outcome> cannot_tell(const Findings& findings);
 
+Reading<NetdevQos> qos_of(const NodeState& node, const Netdev& netdev);
+// What the switch advertises is compared with this end. A switch that is only remembered can still differ,
+// but cannot pass.
+Outcome as_of_far_end(const NodeState& node, const CableView& cable, Outcome outcome);
+
 // For a link that is down: "; the driver says No cable; the far end was leaf07 port Ethernet12", or less.
 std::string cause_and_far_end(const CableView& cable);
 // Empty if nothing is known beyond that it is down.

@@ -9,8 +9,9 @@ std::optional<Outcome> judge_heat(const CableView& cable, const Findings& findin
   const ModuleLimits& limits = module->celsius_limits;
   const bool is_alarm = limits.high_alarm && module->celsius > limits.high_alarm;
   const std::optional<double>& limit = is_alarm ? limits.high_alarm : limits.high_warning;
+  if (!limit && module->unread) return cannot_tell(findings);
   if (!limit || module->celsius <= limit) return std::nullopt;
-  return (is_alarm && cable.is_up ? failed : warned)(
+  return (is_alarm && cable.is_up() ? failed : warned)(
       fmt::format("the module is at {:.0f} C", *module->celsius),
       fmt::format("{:.0f} C or less, its {} limit", *limit, is_alarm ? "alarm" : "warning"),
       "Check the fans and the airflow over the adapter. If only this module is hot, replace it.");

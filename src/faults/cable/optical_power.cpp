@@ -114,7 +114,8 @@ std::optional<Outcome> light_of_lost_link(const CableView& cable, double most_db
 
 std::optional<Outcome> judge_light(const CableView& cable, const Findings& findings) {
   const double most_db = findings.number(kBelowSiblings);
-  if (!cable.is_up) {
+  if (!cable.has_link) return unread(cable.has_link.error(), "the state of the link", kEnoughLight);
+  if (cable.is_down()) {
     auto outcome = light_of_lost_link(cable, most_db);
     return outcome ? inconclusive(std::move(*outcome)) : cannot_tell(findings);
   }
@@ -124,6 +125,7 @@ std::optional<Outcome> judge_light(const CableView& cable, const Findings& findi
   if (module == nullptr)
     return inconclusive(skipped(read ? "the link has only just come up" : read.error().text()));
   if (auto outcome = light_trouble(*module, lanes_in_use(*module), most_db)) return outcome;
+  if (module->unread) return undecided(*module->unread, kEnoughLight);
   if (!findings.options.keeps_passes) return std::nullopt;
   if (module->lanes.empty())
     return skipped(module->is_copper ? "it is copper" : "the module measures no light");

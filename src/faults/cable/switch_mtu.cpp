@@ -3,25 +3,29 @@
 namespace verbena::faults {
 namespace {
 
-std::optional<Outcome> judge_frame_size(const CableView& cable, const Findings& findings) {
+std::optional<Outcome> judge_frame_size(const NodeState& node, const CableView& cable,
+                                        const Findings& findings) {
   // Less is no real port's, and means that the field was left unset.
   constexpr unsigned kLeastFrameBytes = 1500;
-  const Neighbour* far = cable.is_up ? cable.far_end() : nullptr;
-  if (far == nullptr || cable.netdev == nullptr || !cable.netdev->mtu) return cannot_tell(findings);
+  const Neighbour* far = cable.is_up() ? cable.far_end() : nullptr;
+  if (far == nullptr || cable.netdev == nullptr) return cannot_tell(findings);
   const unsigned theirs = far->max_frame_bytes.value_or(0);
-  const bool fits = *cable.netdev->mtu <= theirs;
-  if (theirs < kLeastFrameBytes || (fits && !findings.options.keeps_passes)) return std::nullopt;
-  std::string observed = fmt::format("MTU {}", *cable.netdev->mtu);
-  std::string expected = fmt::format("at most the {} bytes that {} advertises", theirs, far->text());
-  if (fits) return passed(std::move(observed), std::move(expected));
-  return warned(std::move(observed), std::move(expected),
-                fmt::format("Raise the MTU of the switch port, or lower that of {}.", cable.netdev->name)) |
-         Blame::network;
+  if (theirs < kLeastFrameBytes) return cable.neighbour != nullptr ? std::nullopt : cannot_tell(findings);
+  const Reading<unsigned>& mtu = cable.netdev->mtu;
+  if (mtu && *mtu <= theirs && cable.neighbour != nullptr && !findings.options.keeps_passes)
+    return std::nullopt;
+  const std::string expected = fmt::format("at most the {} bytes that {} advertises", theirs, far->text());
+  if (!mtu) return unread(mtu.error(), "the MTU", expected);
+  const std::string observed = fmt::format("MTU {}", *mtu);
+  if (*mtu <= theirs) return as_of_far_end(node, cable, passed(observed, expected));
+  const std::string remedy =
+      fmt::format("Raise the MTU of the switch port, or lower that of {}.", cable.netdev->name);
+  return as_of_far_end(node, cable, warned(observed, expected, remedy) | Blame::network);
 }
 
 void judge_switch_mtu(const NodeState& node, Findings& findings) {
   judge_cables(node, findings,
-               [&findings](const CableView& cable) { return judge_frame_size(cable, findings); });
+               [&](const CableView& cable) { return judge_frame_size(node, cable, findings); });
 }
 
 }  // namespace

@@ -5,25 +5,29 @@ namespace {
 
 std::string priorities_text(unsigned mask) {
   std::vector<std::string> numbers;
-  for (unsigned priority = 0; priority < 8; ++priority) {
-    if (((mask >> priority) & 1U) != 0) numbers.push_back(std::to_string(priority));
-  }
+  for (const unsigned priority : priorities_in(mask)) numbers.push_back(std::to_string(priority));
   return numbers.empty() ? "no PFC" : "PFC on priority " + join(numbers, ", ");
 }
 
 std::optional<Outcome> judge_pfc(const NodeState& node, const CableView& cable, const Findings& findings) {
-  const Neighbour* far = cable.is_up ? cable.far_end() : nullptr;
-  const auto& all = node.caller.qos;
-  if (far == nullptr || cable.netdev == nullptr || !all) return cannot_tell(findings);
-  const auto own = all->find(cable.netdev->name);
-  if (!far->pfc_priorities || own == all->end() || !own->second) return std::nullopt;
-  const std::string observed = priorities_text(own->second->pfc_priorities);
+  constexpr const char* kAgreement = "what the switch advertises";
+  if (cable.netdev == nullptr || cable.is_down()) return cannot_tell(findings);
+  const Neighbour* far = cable.far_end();
+  if (far == nullptr) {
+    const Reading<bool> heard = why_no_neighbour(node.snapshot, cable);
+    return heard.failed() ? undecided(heard.error(), kAgreement) : cannot_tell(findings);
+  }
+  if (!cable.has_link) return unread(cable.has_link.error(), "the state of the link", kAgreement);
+  if (!far->pfc_priorities) return cable.neighbour != nullptr ? std::nullopt : cannot_tell(findings);
   const std::string expected = priorities_text(*far->pfc_priorities) + ", as " + far->text() + " advertises";
-  if (own->second->pfc_priorities == *far->pfc_priorities) return passed(observed, expected);
-  return warned(observed, expected,
-                fmt::format("Give both ends the same priorities. `dcb pfc show dev {}` shows this end's.",
-                            cable.netdev->name)) |
-         Blame::network;
+  const Reading<NetdevQos> own = qos_of(node, *cable.netdev);
+  if (!own) return own.failed() ? undecided(own.error(), expected) : cannot_tell(findings);
+  const std::string observed = priorities_text(own->pfc_priorities);
+  if (own->pfc_priorities == *far->pfc_priorities)
+    return as_of_far_end(node, cable, passed(observed, expected));
+  const std::string remedy = fmt::format(
+      "Give both ends the same priorities. `dcb pfc show dev {}` shows this end's.", cable.netdev->name);
+  return as_of_far_end(node, cable, warned(observed, expected, remedy) | Blame::network);
 }
 
 void judge_switch_pfc(const NodeState& node, Findings& findings) {

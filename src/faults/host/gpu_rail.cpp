@@ -8,11 +8,15 @@ struct RailsOfGpu {
   const GpuView* gpu;
   std::vector<const DeviceView*> meant;    // the nearest rails
   std::vector<const DeviceView*> working;  // the nearest of those that work
+  std::vector<const DeviceView*> unread;   // the nearest of those of which that is unknown
 
   std::optional<PciDistance> distance(const std::vector<const DeviceView*>& rails) const {
     return rails.empty() ? std::nullopt : gpu->distance_to(*rails.front());
   }
   bool has_near_rail() const { return !meant.empty() && distance(meant) <= PciDistance::pxb; }
+  bool may_have_nearer_rail() const {
+    return !unread.empty() && (working.empty() || distance(unread) < distance(working));
+  }
   std::string text(const std::vector<const DeviceView*>& rails) const {
     std::vector<std::string> names;
     for (const DeviceView* rail : rails) names.push_back(rail->device.name);
@@ -20,23 +24,31 @@ struct RailsOfGpu {
   }
 };
 
+Reading<bool> rail_works(const DeviceView& view) {
+  Reading<bool> works = view.ports.empty() ? view.device.failure.value_or(Error()) : Reading<bool>(false);
+  for (const PortView& port : view.ports) {
+    if (port.is_needed() && port.is_active()) return true;
+    if (port.is_needed() && !port.state) works = port.state.error();
+  }
+  return works;
+}
+
 std::vector<RailsOfGpu> rails_of_gpus(const NodeState& node, const std::vector<GpuView>& gpus) {
   std::vector<const DeviceView*> rails;
   std::vector<const DeviceView*> working;
+  std::vector<const DeviceView*> unread;
   for (const DeviceView& view : node.devices) {
     if (!view.device.in_kernel || view.pci.function == nullptr || !view.is_needed()) continue;
     rails.push_back(&view);
-    const auto may_work = [](const PortView& port) {
-      return port.is_needed() && (port.is_active() || !port.state);
-    };
-    if (view.ports.empty() || std::ranges::any_of(view.ports, may_work)) working.push_back(&view);
+    const Reading<bool> works = rail_works(view);
+    if (!works.is(false)) (works ? working : unread).push_back(&view);
   }
   std::vector<RailsOfGpu> found;
   for (const GpuView& gpu : gpus) {
     // An NPU has a port of its own.
     const bool is_gpu = gpu.function.vendor == kNvidiaVendor || gpu.function.vendor == kAmdVendor;
     if (is_gpu && !rails.empty() && gpu.function.driver != "vfio-pci")
-      found.push_back({&gpu, nearest_to(gpu, rails), nearest_to(gpu, working)});
+      found.push_back({&gpu, nearest_to(gpu, rails), nearest_to(gpu, working), nearest_to(gpu, unread)});
   }
   return found;
 }
@@ -54,6 +66,13 @@ void judge_gpu_rail(const NodeState& node, Findings& findings) {
   const std::vector<GpuView> gpus = gpus_of(node);
   const std::vector<RailsOfGpu> all = rails_of_gpus(node, gpus);
   for (const RailsOfGpu& one : all) {
+    if (one.may_have_nearer_rail()) {
+      const DeviceView& rail = *one.unread.front();
+      findings.add(one.gpu->function.link.address,
+                   unread(rail_works(rail).error().within(rail.device.name), "the state of its nearest rail",
+                          "its nearest rail"));
+      continue;
+    }
     // With no rail at all, port.state has said everything.
     if (one.working.empty()) continue;
     std::size_t alike = 0;

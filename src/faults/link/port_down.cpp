@@ -13,7 +13,8 @@ std::string link_remedy(const PortView& view) {
   if (!view.is_infiniband() && netdev != nullptr && netdev->up.is(false))
     return fmt::format("Run `ip link set {} up`.", netdev->name);
   for (const CableView& cable : view.link->cables) {
-    if (std::string remedy = cable.is_up ? "" : remedy_for_lost_link(cable); !remedy.empty()) return remedy;
+    if (std::string remedy = cable.is_down() ? remedy_for_lost_link(cable) : ""; !remedy.empty())
+      return remedy;
   }
   return "Check the cable, the transceiver and the switch port. To retire the port, leave it out of an "
          "--expect file.";
@@ -27,7 +28,7 @@ Outcome link_is_lost(const PortView& view) {
     outcome.summary += " (physical state " + *view.port.physical_state + ")";
   if (!view.is_down() && view.is_infiniband()) outcome.summary += ": no subnet manager has activated it";
   for (const CableView& cable : view.link->cables) {
-    if (cable.is_up) continue;
+    if (!cable.is_down()) continue;
     outcome.observed += cause_and_far_end(cable);
     outcome.summary += cause_and_far_end(cable);
   }

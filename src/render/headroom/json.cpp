@@ -1,13 +1,10 @@
 #include "base/json_writer.hpp"
 #include "render/headroom/report.hpp"
+#include "render/nullable.hpp"
 #include "render/pod_json.hpp"
 
 namespace verbena {
 namespace {
-
-std::optional<std::string> text_or_null(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
 
 template <class T>
 std::optional<std::string> why_unknown(const Reading<T>& reading) {
@@ -35,7 +32,7 @@ void write_workload_terms(JsonWriter& json, const Workload& workload) {
   const Estimate estimate = estimate_of(workload);
   json.begin_object().field("name", workload.name).field("class", workload.workload_class);
   write_pod(json, workload.pod);
-  json.field("reason", text_or_null(workload.reason)).field("cpus", workload.cpus.text());
+  json.field("reason", unless_empty(workload.reason)).field("cpus", workload.cpus.text());
   json.field("usage", workload.usage).field("request", workload.request).field("score", workload.score);
   json.field("load1", workload.load1).field("load5", workload.load5);
   json.field("lendable", workload.lendable)
@@ -70,7 +67,7 @@ void write_port_headroom(JsonWriter& json, const PortHeadroom& port) {
   json.begin_object().field("port", port.port).field("state", port.state).field("link_gbps", port.link_gbps);
   json.field("pcie_gbps", port.pcie_gbps)
       .field("ceiling_gbps", port.ceiling_gbps)
-      .field("limit", text_or_null(port.limit));
+      .field("limit", unless_empty(port.limit));
   write_direction(json, "transmit", port.transmit);
   write_direction(json, "receive", port.receive);
   json.end();
@@ -106,13 +103,13 @@ void write_fit(JsonWriter& json, const std::vector<FitPlace>& places) {
   const FitOutcome outcome = places.front().outcome();
   const FitPlace best = outcome == FitOutcome::fits ? places.front() : FitPlace();
   json.begin_object("fit").field("result", outcome).field("numa_node", best.numa_node);
-  json.field("cpuset", text_or_null(best.cpuset.text())).field("device", text_or_null(best.device));
+  json.field("cpuset", unless_empty(best.cpuset.text())).field("device", unless_empty(best.device));
   json.field("port", best.device.empty() ? std::nullopt : std::optional(best.port)).begin_array("shortfalls");
   for (std::size_t i = 0; outcome != FitOutcome::fits && i < places.size(); ++i) {
     for (const Shortfall& shortfall : places[i].shortfalls) {
       json.begin_object()
           .field("numa_node", places[i].numa_node)
-          .field("device", text_or_null(places[i].device));
+          .field("device", unless_empty(places[i].device));
       json.field("term", shortfall.term)
           .field("wanted", shortfall.wanted)
           .field("available", shortfall.available);

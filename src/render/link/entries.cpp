@@ -29,6 +29,27 @@ Error reason_for(const NodeState& node, const LinkEntry& link, Error error) {
   return {Cause::unsupported, why};
 }
 
+std::vector<std::pair<std::string, Error>> link_unknowns(const NodeState& node, const LinkEntry& link) {
+  std::vector<std::pair<std::string, Error>> unknowns;
+  const auto add = [&](const char* name, const Error& error) {
+    unknowns.emplace_back(name, reason_for(node, link, error));
+  };
+  const Device& device = link.cabled.device;
+  const auto& log = node.snapshot.kernel_log;
+  if (device.label ? !device.label->serial : !device.serial)
+    add("adapter", device.label ? device.label->serial.error() : device.pci ? Error() : device.pci.error());
+  if (!link.cable.read->module) add("module", link.cable.read->module.error());
+  if (const auto& module = link.cable.read->module; module && module->unread) add("module", *module->unread);
+  if (!link.cable.read->fec_mode) {
+    add("fec", link.cable.read->fec_mode.error());
+  } else if (link.cable.ber.failed()) {
+    add("fec", link.cable.ber.error());
+  }
+  if (link.cable.far_end() == nullptr) add("neighbour", why_no_neighbour(node.snapshot, link.cable));
+  if (!log || !*log) add("events", log ? log->error() : Error());
+  return unknowns;
+}
+
 }  // namespace
 
 std::string LinkEntry::title() const {
@@ -39,14 +60,14 @@ std::string LinkEntry::title() const {
                                                                : view.name + " (" + netdev->name + ")";
 }
 
-std::vector<LinkEntry> link_entries(const PortView& view, const Verdict& verdict) {
+std::vector<LinkEntry> link_entries(const NodeState& node, const PortView& view, const Verdict& verdict) {
   static const Cable unread;
   const PortView& cabled = view.device.is_virtual_function() ? *view.link : view;
   std::vector<LinkEntry> links;
   for (const CableView& cable : cabled.cables) links.push_back({view, cabled, cable});
-  if (links.empty())
-    links.push_back({view, cabled, {.read = &unread, .is_up = view.state && !view.is_down()}});
+  if (links.empty()) links.push_back({view, cabled, cable_of(view, unread)});
   for (LinkEntry& link : links) {
+    link.unknowns = link_unknowns(node, link);
     link.events = cabled.owner.events;
     std::erase_if(link.events, [&](const KernelEvent* event) {
       return event->subject != link.cable.read->bus_name &&
@@ -63,22 +84,6 @@ std::vector<LinkEntry> link_entries(const PortView& view, const Verdict& verdict
     });
   }
   return links;
-}
-
-std::vector<std::pair<std::string, Error>> link_unknowns(const NodeState& node, const LinkEntry& link) {
-  std::vector<std::pair<std::string, Error>> unknowns;
-  const auto add = [&](const char* name, const Error& error) {
-    unknowns.emplace_back(name, reason_for(node, link, error));
-  };
-  const Device& device = link.cabled.device;
-  const auto& log = node.snapshot.kernel_log;
-  if (device.label ? !device.label->serial : !device.serial)
-    add("adapter", device.label ? device.label->serial.error() : device.pci ? Error() : device.pci.error());
-  if (!link.cable.read->module) add("module", link.cable.read->module.error());
-  if (!link.cable.read->fec_mode) add("fec", link.cable.read->fec_mode.error());
-  if (link.cable.far_end() == nullptr) add("neighbour", why_no_neighbour(node.snapshot, link.cable));
-  if (!log || !*log) add("events", log ? log->error() : Error());
-  return unknowns;
 }
 
 std::optional<std::string> event_time(const NodeState& node, const KernelEvent& event) {

@@ -1,13 +1,10 @@
 #include "base/json_writer.hpp"
 #include "render/checks/check_report.hpp"
 #include "render/link/link.hpp"
+#include "render/nullable.hpp"
 
 namespace verbena {
 namespace {
-
-std::optional<std::string> text_or_null(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
 
 void write_adapter(JsonWriter& json, const Device& device) {
   const AdapterLabel label = device.label ? *device.label : AdapterLabel{.serial = device.serial};
@@ -15,7 +12,7 @@ void write_adapter(JsonWriter& json, const Device& device) {
       .field("serial", label.serial)
       .field("part", label.part)
       .field("slot", label.slot);
-  json.field("pci", device.pci ? text_or_null(device.pci->link.address) : std::nullopt);
+  json.field("pci", device.pci ? unless_empty(device.pci->link.address) : std::nullopt);
   json.field("firmware", device.firmware).key("bridge_errors");
   if (const auto& errors = label.bridge_errors) {
     json.begin_object().field("correctable", errors->correctable).field("nonfatal", errors->nonfatal);
@@ -33,8 +30,8 @@ void write_limits(JsonWriter& json, const ModuleLimits& limits) {
 
 void write_module(JsonWriter& json, const std::optional<Transceiver>& module) {
   if (!module) return void(json.null());
-  json.begin_object().field("vendor", text_or_null(module->vendor)).field("part", text_or_null(module->part));
-  json.field("serial", text_or_null(module->serial)).field("copper", module->is_copper);
+  json.begin_object().field("vendor", unless_empty(module->vendor)).field("part", unless_empty(module->part));
+  json.field("serial", unless_empty(module->serial)).field("copper", module->is_copper);
   json.field("celsius", module->celsius).begin_array("lanes");
   for (const OpticalLane& lane : module->lanes)
     json.begin_object()
@@ -63,14 +60,11 @@ void write_neighbour(JsonWriter& json, const CableView& cable) {
   json.begin_object()
       .field("name", far->name)
       .field("port", far->port)
-      .field("guid", text_or_null(far->guid));
-  json.field("current", cable.is_up && cable.neighbour != nullptr)
+      .field("guid", unless_empty(far->guid));
+  json.field("current", cable.is_up() && cable.neighbour != nullptr)
       .field("max_frame_bytes", far->max_frame_bytes);
   std::optional<std::vector<unsigned>> priorities;
-  if (far->pfc_priorities) priorities.emplace();
-  for (unsigned priority = 0; priority < 8; ++priority) {
-    if (((far->pfc_priorities.value_or(0) >> priority) & 1U) != 0) priorities->push_back(priority);
-  }
+  if (far->pfc_priorities) priorities = priorities_in(*far->pfc_priorities);
   json.field("pfc_priorities", priorities).end();
 }
 
@@ -94,7 +88,8 @@ void write_link(JsonWriter& json, const NodeState& node, const LinkEntry& link) 
   json.field("role", view.role).field("state", view.state).field("physical_state", view.port.physical_state);
   write_adapter(json, link.cabled.device);
   write_module(json.key("module"), cable.read->module.optional());
-  write_module(json.key("module_while_up"), !cable.is_up && cable.past ? cable.past->module : std::nullopt);
+  write_module(json.key("module_while_up"),
+               cable.is_down() && cable.past ? cable.past->module : std::nullopt);
   write_fec(json, cable);
   json.field("down_reason", cable.down_reason());
   write_neighbour(json.key("neighbour"), cable);
@@ -102,7 +97,7 @@ void write_link(JsonWriter& json, const NodeState& node, const LinkEntry& link) 
   json.begin_array("findings");
   for (const Finding* finding : link.findings) write_finding(json, *finding);
   json.end().begin_object("unknown");
-  for (const auto& [name, error] : link_unknowns(node, link)) json.field(name, error.text());
+  for (const auto& [name, error] : link.unknowns) json.field(name, error.text());
   json.end();
 }
 
@@ -117,7 +112,7 @@ std::string render_links_json(const NodeState& node, const std::vector<LinkEntry
     write_link(json.begin_object(), node, link);
     if (with_tickets) json.field("ticket", render_ticket(node, link));
     json.end();
-    for (const auto& [name, error] : link_unknowns(node, link)) {
+    for (const auto& [name, error] : link.unknowns) {
       if (error.cause != Cause::unsupported)
         problems.push_back({link.view.name, name + " unknown: " + error.text()});
     }

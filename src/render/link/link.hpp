@@ -16,21 +16,21 @@ struct LinkEntry {
   CableView cable;
   std::vector<const Finding*> findings;    // those of the cable's own parts first
   std::vector<const KernelEvent*> events;  // of its device, less those of a bond's other members
+  // What is not known and why, by the member of its JSON.
+  std::vector<std::pair<std::string, Error>> unknowns;
 
   // "mlx5_0/1 (eth0)"
   std::string title() const;
 };
 
 // One for each of the port's cables, and one even if none was read.
-std::vector<LinkEntry> link_entries(const PortView& view, const Verdict& verdict);
+std::vector<LinkEntry> link_entries(const NodeState& node, const PortView& view, const Verdict& verdict);
 
 std::string render_links(const NodeState& node, const std::vector<LinkEntry>& links, const Style& style);
 // Plain text, for a ticket system.
 std::string render_ticket(const NodeState& node, const LinkEntry& link);
 std::string render_links_json(const NodeState& node, const std::vector<LinkEntry>& links, bool with_tickets);
 
-// What is not known of a link and why, by the member of its JSON.
-std::vector<std::pair<std::string, Error>> link_unknowns(const NodeState& node, const LinkEntry& link);
 std::optional<std::string> event_time(const NodeState& node, const KernelEvent& event);
 
 std::string render_topo(const NodeState& node, const Style& style);

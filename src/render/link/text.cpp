@@ -12,22 +12,19 @@ namespace {
 // The lines about one link. Table makes them printable.
 class LinkWords {
  public:
-  LinkWords(const NodeState& node, const LinkEntry& link)
-      : node_(node), link_(link), cable_(link.cable), unknowns_(link_unknowns(node, link)) {}
+  LinkWords(const NodeState& node, const LinkEntry& link) : node_(node), link_(link), cable_(link.cable) {}
 
   std::string state() const {
     const Port& port = link_.view.port;
-    if (!link_.view.state && cable_.read->member.empty())
-      return "unknown: " + link_.view.state.error().text();
-    if (!cable_.is_up) {
+    if (!cable_.has_link) return "unknown: " + cable_.has_link.error().text();
+    if (cable_.is_down()) {
       const auto reason = cable_.down_reason();
       return reason ? "down: " + *reason
              : port.physical_state && cable_.read->member.empty()
                  ? "down (physical state " + *port.physical_state + ")"
                  : "down";
     }
-    const auto& gbps =
-        cable_.netdev != nullptr && cable_.netdev->speed_gbps ? cable_.netdev->speed_gbps : port.rate_gbps;
+    const auto& gbps = cable_.gbps(port);
     return cell(link_.view.state).text + (gbps ? fmt::format(", {:g} Gb/s", *gbps) : "");
   }
 
@@ -53,7 +50,7 @@ class LinkWords {
 
   Cell far_end() const {
     if (cable_.far_end() == nullptr) return unknown("neighbour");
-    const bool is_current = cable_.is_up && cable_.neighbour != nullptr;
+    const bool is_current = cable_.is_up() && cable_.neighbour != nullptr;
     return cable_.far_end()->text() + (is_current ? "" : ", as last seen");
   }
 
@@ -66,8 +63,9 @@ class LinkWords {
       }
       add_light(table, "Receives", *module, &OpticalLane::rx_dbm, module->rx_limits);
       add_light(table, "Sends", *module, &OpticalLane::tx_dbm, module->tx_limits);
+      if (module->unread) table.add({"Light", unknown("module")});
     }
-    if (!cable_.is_up && cable_.past && cable_.past->module)
+    if (cable_.is_down() && cable_.past && cable_.past->module)
       add_light(table, "While up", *cable_.past->module, &OpticalLane::rx_dbm,
                 cable_.past->module->rx_limits);
     table.add({"FEC", fec()});
@@ -79,8 +77,8 @@ class LinkWords {
 
  private:
   Cell unknown(std::string_view name) const {
-    const auto found = std::ranges::find(unknowns_, name, &std::pair<std::string, Error>::first);
-    if (found == unknowns_.end()) return {"unknown", Tone::dim};
+    const auto found = std::ranges::find(link_.unknowns, name, &std::pair<std::string, Error>::first);
+    if (found == link_.unknowns.end()) return {"unknown", Tone::dim};
     return {"unknown: " + found->second.text(),
             found->second.cause == Cause::unsupported ? Tone::dim : Tone::warning};
   }
@@ -106,9 +104,12 @@ class LinkWords {
 
   Cell fec() const {
     const Reading<std::string>& mode = cable_.read->fec_mode;
+    if (mode && cable_.ber.failed())
+      return {*mode + "; its error rate is " + unknown("fec").text, Tone::warning};
     if (!cable_.ber) return mode ? *mode : unknown("fec");
-    return fmt::format("{}corrects {:.1e} of the bits{}", mode ? *mode + ", which " : "", *cable_.ber,
-                       cable_.ber == cable_.read->ber_since_clear ? ", since its counters were cleared" : "");
+    return fmt::format(
+        "{}corrects {:.1e} of the bits{}", mode ? *mode + ", which " : "", *cable_.ber,
+        cable_.ber.optional() == cable_.read->ber_since_clear ? ", since its counters were cleared" : "");
   }
 
   std::string errors() const {
@@ -132,7 +133,6 @@ class LinkWords {
   const NodeState& node_;
   const LinkEntry& link_;
   const CableView& cable_;
-  const std::vector<std::pair<std::string, Error>> unknowns_;
 };
 
 }  // namespace

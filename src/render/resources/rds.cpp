@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "render/nullable.hpp"
 #include "render/resources/parts.hpp"
 
 namespace verbena {
@@ -60,10 +61,6 @@ Table rds_table(const Reading<std::vector<Entry>>& entries, const std::vector<st
   if (!entries) return table;
   for (const Entry& entry : *entries) table.add(rds_row(entry));
   return table;
-}
-
-std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
 }
 
 void write_rds_entry(JsonWriter& json, const RdsConnection& one) {

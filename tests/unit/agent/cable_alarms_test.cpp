@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "faults/judge.hpp"
 #include "store/alarm_file.hpp"
 #include "store/published_cables.hpp"
 #include "unit/agent/simulated_node.hpp"
@@ -98,6 +99,74 @@ TEST(CableAlarms, AModuleThatCannotBeReadKeepsItsAlarmAndAMendedOneResolves) {
   node.cable = sound;
   node.read_cable();
   EXPECT_EQ(node.steps(60), Lines{"resolved optical_power mlx5_0/1"});
+}
+
+void set_pfc(CabledNode& node, Reading<NetdevQos> qos) {
+  const auto caller = std::make_shared<Caller>();
+  caller->qos = std::map<std::string, Reading<NetdevQos>>{{"eth0", std::move(qos)}};
+  node.snapshot.caller = caller;
+}
+
+std::vector<CheckStatus> statuses_of(const CabledNode& node, const std::string& check) {
+  std::vector<CheckStatus> statuses;
+  for (const Finding& finding : judge(*node.last.node, {.only = {check}}).findings)
+    statuses.push_back(finding.status);
+  return statuses;
+}
+
+TEST(CableAlarms, APfcMismatchOutlastsDcbThatCannotBeRead) {
+  CabledNode node;
+  node.cable.neighbour->pfc_priorities = 8;
+  node.read_cable();
+  set_pfc(node, NetdevQos{16});
+  EXPECT_EQ(node.steps(60), Lines{"fired pfc_mismatch mlx5_0/1"});
+  set_pfc(node, kUnreadable);
+  EXPECT_EQ(node.steps(60), Lines());
+  set_pfc(node, NetdevQos{8});
+  EXPECT_EQ(node.steps(60), Lines{"resolved pfc_mismatch mlx5_0/1"});
+}
+
+TEST(CableAlarms, ASwitchThatIsOnlyRememberedCanDifferButCannotPass) {
+  CabledNode node;
+  node.port().netdev->mtu = 4200U;
+  node.cable.neighbour = Neighbour{"leaf07", "Ethernet12", "", 9216, 8};
+  node.read_cable();
+  set_pfc(node, NetdevQos{8});
+  node.step();
+  EXPECT_EQ(statuses_of(node, "cable.switch"), std::vector(2, CheckStatus::pass));
+  for (const auto& [cause, status] :
+       {std::pair(Cause::unsupported, CheckStatus::skip), {Cause::timed_out, CheckStatus::unknown}}) {
+    node.cable.neighbour = Error{cause};
+    node.read_cable();
+    node.step();
+    EXPECT_EQ(statuses_of(node, "cable.switch"), std::vector(2, status));
+  }
+  node.port().netdev->mtu = 9500U;
+  node.step();
+  EXPECT_EQ(statuses_of(node, "cable.switch").back(), CheckStatus::warn);
+}
+
+TEST(CableAlarms, AMemberWhoseCarrierCannotBeReadIsNeitherUpNorDown) {
+  CabledNode node;
+  const Netdev member{.name = "p0", .up = true, .carrier = kUnreadable, .down_reason = "No cable"};
+  node.port().bond = Bond{*node.port().netdev, std::string("802.3ad"), {{member, true}}};
+  node.cable.member = "p0";
+  node.read_cable();
+  node.step();
+  const CableView& cable = node.last.node->ports.at(0).cables.at(0);
+  EXPECT_FALSE(cable.is_up() || cable.is_down() || cable.down_reason());
+  EXPECT_EQ(statuses_of(node, "cable.module"), std::vector{CheckStatus::unknown});
+}
+
+TEST(CableAlarms, AModuleThatIsPartReadKeepsItsAlarmsAndItsLastLight) {
+  CabledNode node;
+  node.cable.module->celsius_limits.high_warning = 40;
+  node.dim(1, -13);
+  EXPECT_EQ(node.step().size(), 2U);
+  node.cable.module = Transceiver{.vendor = "ACME", .serial = "A1", .celsius = 50, .unread = kUnreadable};
+  node.read_cable();
+  EXPECT_EQ(node.steps(60), Lines());
+  EXPECT_EQ(node.last.node->ports.at(0).cables.at(0).past->module->lanes.at(0).rx_dbm, -13);
 }
 
 TEST(CableAlarms, AModuleSwappedWhileTheNodeWasOffWarnsForAnHour) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <future>
 #include <map>
 #include <random>
 
@@ -11,6 +12,7 @@
 #include "collect/cable/kernel_log.hpp"
 #include "collect/cable/lldp.hpp"
 #include "collect/cable/mlxlink.hpp"
+#include "collect/source.hpp"
 #include "os/files.hpp"
 #include "support/eeprom_image.hpp"
 
@@ -141,6 +143,45 @@ TEST(Eeprom, WhatAModuleDoesNotMeasureIsNoDarkness) {
   const Transceiver flat = *read_image(image_of(0x18, 1, {{2, "\x80"}, {212, "\x0a"}}));
   EXPECT_TRUE(flat.is_copper && !flat.celsius);
   EXPECT_EQ(read_image(image_of(0, 1, {})).error().cause, Cause::unsupported);
+}
+
+TEST(Eeprom, APageThatFailsIsUnknownAndOneThatTheDriverLacksIsNot) {
+  for (const auto& [identifier, page] :
+       {std::pair('\x11', 3U), {'\x18', 1U}, {'\x18', 2U}, {'\x18', 0x11U}}) {
+    const std::string image = image_of(identifier, 18, {{14, "\x14"}, {22, "\x14"}});
+    for (const int refusal : {EIO, ETIMEDOUT, EINVAL, EOPNOTSUPP}) {
+      const auto module =
+          read_transceiver([&, failing = page](const EepromRange& range) -> Result<std::string> {
+            if (range.page == failing) return fail(errno_error(refusal, "eth0"));
+            return test::range_of_image(image, range);
+          });
+      EXPECT_EQ(module.value().celsius, 20);
+      EXPECT_EQ(module->unread.has_value(), refusal == EIO || refusal == ETIMEDOUT) << page << " " << refusal;
+    }
+  }
+}
+
+TEST(Eeprom, SilenceIsAnEmptyCageOnlyWithoutALink) {
+  EXPECT_EQ(explain_module_error(errno_error(EIO, "eth0"), false).cause, Cause::unsupported);
+  EXPECT_EQ(explain_module_error(errno_error(EIO, "eth0"), true).cause, Cause::failed);
+  EXPECT_EQ(explain_module_error(errno_error(EINVAL, "eth0"), true).cause, Cause::unsupported);
+}
+
+TEST(CableSource, WhatAStuckLaneShouldHaveReadIsUnknown) {
+  std::promise<void> release;
+  const auto hang = [released = release.get_future().share()] {
+    released.wait();
+    return Result<>();
+  };
+  Lanes lanes;
+  for (const char* name : {"kernel_log", "lldpd"}) lanes.submit({name, name, "", 1ms, hang});
+  lanes.wait();
+  Snapshot snapshot;
+  make_cable_source({.use_kernel = false})->fill(snapshot, lanes);
+  release.set_value();
+  ASSERT_TRUE(snapshot.kernel_log && snapshot.lldp);
+  EXPECT_EQ(snapshot.kernel_log->error().cause, Cause::timed_out);
+  EXPECT_EQ(snapshot.lldp->error().cause, Cause::timed_out);
 }
 
 TEST(DownReason, IsInEthtoolsWords) {

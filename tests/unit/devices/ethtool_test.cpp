@@ -68,7 +68,7 @@ class NetdevCounters : public testing::Test {
                               between_calls();
                               return values;
                             },
-                            [](const std::string&) { return FecStatistics(); }});
+                            [this](const std::string& netdev) { return netdevs[netdev].fec; }});
   }
   static Reading<std::uint64_t> value(const CounterSample& sample, const std::string& name) {
     const Counter* counter = sample.find("ethtool/" + name);
@@ -78,10 +78,21 @@ class NetdevCounters : public testing::Test {
   struct Statistics {
     std::vector<std::string> names;
     std::vector<std::uint64_t> values;
+    Result<FecStatistics> fec;
   };
   std::map<std::string, Statistics> netdevs;
   std::function<void()> between_calls = [] {};
 };
+
+TEST_F(NetdevCounters, FecCountsThatFailAreUnknownAndNotAbsent) {
+  for (const std::vector<std::string>& members : {std::vector<std::string>{"eth1"}, {"eth0", "eth1"}}) {
+    netdevs["eth0"].fec = netdevs["eth1"].fec = FecStatistics{{"corrected_bits", 7}};
+    EthtoolCounters counters = reader(members, true);
+    EXPECT_TRUE(value(counters.read(), "fec.corrected_bits").is(7 * members.size()));
+    netdevs["eth1"].fec = fail(Cause::timed_out, "no answer");
+    EXPECT_TRUE(value(counters.read(), "fec.corrected_bits").failed());
+  }
+}
 
 TEST_F(NetdevCounters, ABondAddsFramesButNotPauseTime) {
   netdevs["eth0"] = {{"rx_prio3_pause", kPaused, "only_here"}, {10, 9000, 1}};
