@@ -42,7 +42,11 @@ verbena_layer(store USES os alarms history LINKS PkgConfig::sqlite3)
 verbena_layer(gather USES fleet explain store http)
 verbena_layer(transfer USES os
               LINKS PkgConfig::libibverbs PkgConfig::librdmacm PkgConfig::libxxhash PkgConfig::libsodium)
-verbena_layer(probe USES transfer model LINKS PkgConfig::libibverbs PkgConfig::libxxhash)
+verbena_layer(probe USES transfer model
+              LINKS PkgConfig::libibverbs PkgConfig::libxxhash PkgConfig::libsodium PkgConfig::gnutls)
+if(VERBENA_XXH_DISPATCH)
+  target_compile_definitions(verbena_probe PRIVATE VERBENA_XXH_DISPATCH)
+endif()
 verbena_layer(trials USES probe collect faults LINKS PkgConfig::libibverbs)
 verbena_layer(node USES collect faults)
 verbena_layer(config USES alarms headroom http LINKS PkgConfig::tomlplusplus)

@@ -62,8 +62,18 @@ Result<Arguments> parse_arguments(const Command& command, const std::vector<std:
     if (word != "--") return unexpected_word(command, word);
   }
   Arguments arguments;
+  std::vector<std::string> left_over;
   for (std::size_t i = 0; i < declared.size(); ++i) {
-    VERBENA_TRY(take_values(command.options[i], declared[i]->results(), arguments));
+    const Option& option = command.options[i];
+    std::vector<std::string> values =
+        left_over.empty() ? declared[i]->results() : std::exchange(left_over, {});
+    // As in PATH... HOST, where the first takes every word.
+    if (option.is_positional() && option.repeatable && values.size() > 1 && i + 1 < declared.size() &&
+        command.options[i + 1].is_positional() && declared[i + 1]->results().empty()) {
+      left_over = {values.back()};
+      values.pop_back();
+    }
+    VERBENA_TRY(take_values(option, values, arguments));
   }
   return arguments;
 }

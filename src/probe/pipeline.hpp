@@ -40,15 +40,4 @@ class Pipeline {
 void fill_with_pattern(std::span<std::byte> memory, std::uint64_t seed);
 std::uint64_t checksum_of(Bytes bytes);
 
-// XXH3 of a stream.
-class Checksum {
- public:
-  Checksum();
-  void add(Bytes bytes);
-  std::uint64_t value() const;
-
- private:
-  std::shared_ptr<void> state_;
-};
-
 }  // namespace verbena::probe

@@ -1,30 +1,24 @@
 #include "probe/server.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <list>
 #include <mutex>
 #include <thread>
 
-#include "os/fd.hpp"
-#include "probe/part_files.hpp"
+#include "probe/files/store.hpp"
 #include "probe/session.hpp"
 
 namespace verbena::probe {
 namespace {
 
-Result<Fd> open_store(const ServerOptions& options) {
-  if (options.folder.empty()) return Fd();
+Result<std::unique_ptr<files::Store>> open_store(const ServerOptions& options) {
+  if (options.folder.empty()) return nullptr;
   if (options.options.key.empty()) return invalid("storing files needs a key: give --key-file with --dir");
-  Fd folder(open(options.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || faccessat(folder.get(), ".", W_OK | X_OK, AT_EACCESS) != 0) {
-    return invalid(errno_error(errno, options.folder).message);
-  }
-  return folder;
+  VERBENA_ASSIGN(auto top, files::Folder::open_top(options.folder));
+  return std::make_unique<files::Store>(std::move(top));
 }
 
 }  // namespace
@@ -35,8 +29,8 @@ struct Server::State {
     std::jthread thread;
   };
 
-  State(ServerOptions settings, Fd store, transfer::Listener socket)
-      : options(std::move(settings)), folder(std::move(store)), listener(std::move(socket)) {
+  State(ServerOptions settings, std::unique_ptr<files::Store> folder, transfer::Listener socket)
+      : options(std::move(settings)), store(std::move(folder)), listener(std::move(socket)) {
     options.log = [this, log = std::move(options.log)](const std::string& line) {
       const std::lock_guard lock(log_mutex);
       if (log) log(line);
@@ -78,7 +72,7 @@ struct Server::State {
   void serve(transfer::Applicant& applicant) {
     try {
       auto connection = applicant.accept();
-      if (connection) return serve_client(*connection, options, folder.get());
+      if (connection) return serve_client(*connection, options, store.get());
       options.log(applicant.peer() + ": " + connection.error().message);
     } catch (const std::exception& error) {
       options.log(applicant.peer() + ": " + error.what());
@@ -86,23 +80,21 @@ struct Server::State {
   }
 
   ServerOptions options;
-  Fd folder;
+  std::unique_ptr<files::Store> store;
   transfer::Listener listener;
   std::mutex log_mutex;
   std::list<Client> clients;  // the listening thread's alone
-  std::jthread sweeper;
   std::jthread thread;
 };
 
 Result<std::unique_ptr<Server>> Server::start(ServerOptions options) {
   if (options.timeout <= Duration::zero()) return invalid("the timeout must be above 0");
-  VERBENA_ASSIGN(Fd folder, open_store(options));
+  VERBENA_ASSIGN(auto store, open_store(options));
   options.options.canceller.emplace();
   options.options.setup_timeout = options.options.idle_timeout = options.timeout;
   options.options.link_timeout = std::min(options.options.link_timeout, options.timeout / 3);
   VERBENA_ASSIGN(transfer::Listener listener, transfer::listen(options.listen, options.options));
-  auto state = std::make_unique<State>(std::move(options), std::move(folder), std::move(listener));
-  if (state->folder) state->sweeper = std::jthread(sweep_parts, state->folder.get(), state->options.folder);
+  auto state = std::make_unique<State>(std::move(options), std::move(store), std::move(listener));
   state->thread = std::jthread(&State::listen, state.get());
   return std::unique_ptr<Server>(new Server(std::move(state)));
 }

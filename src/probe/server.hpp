@@ -19,6 +19,7 @@ struct ServerOptions {
   std::vector<std::string> off_fabric_ports;  // which a pairwise test leaves out
   // A client that moves nothing for this long is dropped.
   Duration timeout = std::chrono::seconds(30);
+  bool allow_plaintext = false;  // for files
   unsigned max_clients = 32;
   std::uint64_t max_probe_bytes = std::uint64_t{256} << 20;  // what one client can make it allocate
   // Gets a line for each file, probe and failure, one call at a time. The text may come from a client.
@@ -31,7 +32,7 @@ class Server {
   static Result<std::unique_ptr<Server>> start(ServerOptions options);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  // Ends every client's connection, drops unfinished files, and joins the threads.
+  // Ends every client's connection and joins the threads.
   ~Server();
 
   // ADDRESS:PORT

@@ -32,7 +32,7 @@ Result<Connection> connect(const Target& target) {
   transfer::Options options = target.options;
   options.setup_timeout = options.idle_timeout = target.timeout;
   options.link_timeout = std::min(options.link_timeout, target.timeout / 3);
-  // Large messages leave from a Pipeline, whose memory is unmapped after a failure.
+  // Large messages leave from memory that is unmapped after a failure.
   options.zero_copy = true;
   VERBENA_ASSIGN(Connection connection, transfer::connect(target.address, options));
   return connection;

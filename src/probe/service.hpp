@@ -55,24 +55,13 @@ struct PortNames {
 };
 void fields(auto& archive, PortNames& r) { archive(r.names); }
 
-// How many messages or bytes there were, and the XXH3 of what they left.
+// How many messages there were, and the XXH3 of what they left.
 struct Tally {
   std::uint64_t count = 0;
   std::uint64_t checksum = 0;
   bool operator==(const Tally&) const = default;
 };
 void fields(auto& archive, Tally& r) { archive(r.count, r.checksum); }
-
-struct FileOffer {
-  std::string name;
-  std::optional<std::uint64_t> size_bytes;  // unknown for a pipe
-  std::uint16_t permissions = 0644;
-  bool overwrite = false;
-};
-void fields(auto& archive, FileOffer& r) { archive(r.name, r.size_bytes, r.permissions, r.overwrite); }
-// The largest message of a file, and how many each end keeps in flight.
-inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
-inline constexpr std::size_t kChunksInFlight = 4;
 
 struct RemoteProbe {
   Target target;

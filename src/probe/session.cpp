@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/version.hpp"
-#include "probe/incoming_file.hpp"
+#include "probe/files/receiver.hpp"
 #include "probe/measure.hpp"
 #include "transfer/rail_choice.hpp"
 
@@ -20,8 +20,8 @@ constexpr Duration kLongestErrand = std::chrono::minutes(10);
 
 class Session {
  public:
-  Session(Connection& connection, const ServerOptions& options, int folder)
-      : connection_(connection), options_(options), folder_(folder) {}
+  Session(Connection& connection, const ServerOptions& options, files::Store* store)
+      : connection_(connection), options_(options), store_(store) {}
 
   Result<> answer(std::string_view message) {
     if (!message.empty() && message.front() != kServiceVersion) {
@@ -88,11 +88,10 @@ class Session {
     return serve_latency(connection_, size_bytes);
   }
 
-  Result<> store(const FileOffer& offer) {
-    if (folder_ < 0) return fail(Cause::failed, "this server stores no files: it was started without --dir");
-    VERBENA_ASSIGN(const std::uint64_t size, receive_file(connection_, folder_, offer));
-    log(fmt::format("stored {} ({})", offer.name, format_bytes(size)));
-    return {};
+  Result<> store(const files::Greeting& greeting) {
+    if (store_ == nullptr)
+      return fail(Cause::failed, "this server stores no files: it was started without --dir");
+    return files::receive(connection_, greeting, *store_, options_, std::bind_front(&Session::log, this));
   }
 
   Result<> relay(const RemoteProbe& asked) {
@@ -126,14 +125,14 @@ class Session {
 
   Connection& connection_;
   const ServerOptions& options_;
-  int folder_;
+  files::Store* store_;
   bool probed_ = false;
 };
 
 }  // namespace
 
-void serve_client(Connection& connection, const ServerOptions& options, int folder) {
-  Session session(connection, options, folder);
+void serve_client(Connection& connection, const ServerOptions& options, files::Store* store) {
+  Session session(connection, options, store);
   Result<> answered;
   while (answered) {
     const auto next = connection.next_size();

@@ -5,8 +5,12 @@
 
 namespace verbena::probe {
 
-// Answers one client's calls until it closes the connection or one fails. `folder` is -1 for probes only.
+namespace files {
+class Store;
+}
+
+// Answers one client's calls until it closes the connection or one fails. `store` is null for probes only.
 // options.log is set.
-void serve_client(Connection& connection, const ServerOptions& options, int folder);
+void serve_client(Connection& connection, const ServerOptions& options, files::Store* store);
 
 }  // namespace verbena::probe

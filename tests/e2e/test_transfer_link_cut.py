@@ -9,6 +9,7 @@ import pytest
 from support import KERNELS, LAB_RUN, REPO
 from support.processes import run
 from support.transfer import make_file, make_key
+from support.trees import visible_files
 
 SIZE = 16 << 20
 GUEST = ["--arch", os.environ.get("VERBENA_ARCH") or platform.machine()]
@@ -41,7 +42,8 @@ def test_a_transfer_outlives_its_link(open_tmp, kernel):
     assert result("forbidden.status") == "1\n" and "TCP is not allowed" in result("forbidden.err")
     # The link was dead before this one began.
     assert {each["reason"] for each in json.loads(result("dead.json"))["downgrades"]} == {"link"}
-    assert sorted(os.listdir(open_tmp / "store")) == ["cut", "down", "key", "late"]
+    # The send that failed may have left a hidden part for its next try.
+    assert sorted(visible_files(open_tmp / "store")) == ["cut", "down", "key", "late"]
     for node in "12":
         before, after = (json.loads(result(f"{when}{node}.json"))["devices"][0] for when in ("before", "after"))
         assert after["counts"] == before["counts"]

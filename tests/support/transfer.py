@@ -1,5 +1,6 @@
 """A running `verbena serve`, and a client written from docs/protocol.md alone."""
 
+import contextlib
 import hashlib
 import hmac
 import os
@@ -12,7 +13,6 @@ from support.waiting import DEADLINE_S
 HEADER = struct.Struct("<2sBBHHIQQQ")
 HELLO, PROOF, PROPOSE, OFFER, VERDICT, EAGER = range(6)
 ACK, FLUSH, CLOSE, ABORT = 11, 12, 16, 17
-DESCRIBE, BANDWIDTH, LATENCY, RELAY, STORE = range(5)
 
 
 def make_key(folder):
@@ -44,16 +44,15 @@ class Serve:
     def open_files(self):
         """What the server has open in its folder, named or not."""
         fds = f"/proc/{self.process.pid}/fd"
-        links = [os.readlink(f"{fds}/{fd}") for fd in os.listdir(fds)]
+        links = []
+        for fd in os.listdir(fds):
+            with contextlib.suppress(FileNotFoundError):
+                links.append(os.readlink(f"{fds}/{fd}"))
         return [link for link in links if link.startswith(f"{self.folder}/")]
 
 
 def frame(kind, body=b"", message=0, offset=0, size=0, version=1):
     return HEADER.pack(b"Vb", version, kind, 0, 0, len(body), message, offset, size) + body
-
-
-def text(content):
-    return struct.pack("<H", len(content)) + content
 
 
 class RawClient:
@@ -103,8 +102,3 @@ class RawClient:
         """The message of a refusal, or None."""
         body = self.read(EAGER)
         return body[4:].decode(errors="replace") if body[0] else None
-
-    def offer_file(self, name, size):
-        offer = text(name) + struct.pack("<BQHB", 1, size, 0o644, 0)
-        self.send(bytes([1, STORE]) + text(offer))
-        return self.reply()

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/time.hpp"
+#include "probe/files/sender.hpp"
 
 namespace verbena {
 
@@ -13,9 +14,11 @@ class ProgressBar {
   ProgressBar() = default;
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar();
+  ~ProgressBar() { wipe(); }
 
-  void update(std::uint64_t done_bytes, std::optional<std::uint64_t> total_bytes);
+  // Makes room for a message. The next update draws it again.
+  void wipe();
+  void update(const probe::files::Amount& done, const std::optional<probe::files::Amount>& total);
 
  private:
   MonoTime start_ = mono_now();

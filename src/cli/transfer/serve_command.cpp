@@ -16,6 +16,7 @@ Result<probe::ServerOptions> read_server_options(const Arguments& arguments) {
   if (listen.empty()) return invalid("--listen is empty");
   probe::ServerOptions options{.listen = with_port(listen, probe::kDefaultPort),
                                .folder = arguments.text("--dir").value_or(""),
+                               .allow_plaintext = arguments.has("--allow-plaintext"),
                                .log = [](const std::string& line) { print_message(printable(line)); }};
   if (arguments.has("--dir") && options.folder.empty()) return invalid("--dir is empty");
   VERBENA_ASSIGN(options.options, connection_options(arguments, transfer::Transport::automatic));
@@ -64,6 +65,7 @@ Command serve_command() {
   const std::vector<Option> own{
       {"--listen", "ADDR[:PORT]", "Its TCP address (default 127.0.0.1:7471); port 0 takes a free one"},
       {"--dir", "DIR", "Store files that are sent in DIR; without it, serve probes only"},
+      {"--allow-plaintext", "", "Also take files from a `send --no-encrypt`"},
       {"--max-clients", "N", "Clients at once (default 32)"},
       {"--max-probe-size", "SIZE", "The largest message of a probe (default 256MiB)"},
       {"--json", "", "Print the address as JSON once it listens"}};
@@ -71,8 +73,9 @@ Command serve_command() {
       .name = "serve",
       .summary = "Answer probes and receive files",
       .description =
-          "Storing files, or listening beyond loopback, needs a key, which each client must prove. Payloads "
-          "are not encrypted. It runs until SIGINT or SIGTERM, and logs to standard error.",
+          "Storing files, or listening beyond loopback, needs a key, which each client must prove. Files and "
+          "their names are encrypted on their way. It runs until SIGINT or SIGTERM, and logs to standard "
+          "error.",
       .options = own + connection_option_list(),
       .examples = {{"verbena serve --listen 0.0.0.0:7471 --key-file key", "Answer probes from other nodes"},
                    {"verbena serve --listen 0.0.0.0:7471 --key-file key --dir /scratch/in",

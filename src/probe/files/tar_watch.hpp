@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace verbena::probe {
+namespace verbena::probe::files {
 
 // Follows a tar archive from header to header, since a pipe does not tell whether its writer died.
 class TarWatch {
@@ -22,4 +22,4 @@ class TarWatch {
   bool has_header_ = false;
 };
 
-}  // namespace verbena::probe
+}  // namespace verbena::probe::files

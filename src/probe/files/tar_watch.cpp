@@ -1,11 +1,11 @@
-#include "probe/tar_watch.hpp"
+#include "probe/files/tar_watch.hpp"
 
 #include <algorithm>
 #include <optional>
 
 #include "base/text.hpp"
 
-namespace verbena::probe {
+namespace verbena::probe::files {
 namespace {
 
 constexpr std::size_t kTarBlockBytes = 512;
@@ -41,4 +41,4 @@ void TarWatch::take_header() {
   block_.clear();
 }
 
-}  // namespace verbena::probe
+}  // namespace verbena::probe::files
