@@ -3,6 +3,7 @@
 
 usage: bench/transfer.py [ROUNDS]            loopback TCP, beside ucx_perftest
        lab/run bench/transfer.py [ROUNDS]    Soft-RoCE, beside ib_write_bw, then under each limit
+       lab/run --peer 'bench/transfer.py rails' bench/transfer.py rails [ROUNDS]    two slow rails beside one
 
 Each figure is the median of the rounds. It exits 1 if a target is missed.
 
@@ -27,7 +28,8 @@ REPO = Path(__file__).resolve().parents[1]
 VERBENA = os.environ.get("VERBENA_BIN", str(REPO / "build/verbena"))
 MIB = 1 << 20
 LARGE = 8 * MIB
-RXE_ADDRESS = "198.51.100.1"
+RXE_ADDRESS, PEER_ADDRESS = "198.51.100.1", "198.51.100.2"
+RAIL_RATE = "32mbit"  # well below what emulation can carry
 SERVE_PORT, PEER_PORT = 7471, 18515
 # Both programs poll, so each end gets a core of its own.
 ON_FIRST_CPU, ON_LAST_CPU = (["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max))
@@ -144,10 +146,20 @@ def limited(program: str, limit: str, end: str) -> list[str]:
 def under_limits(program: str) -> None:
     print("Soft-RoCE, 8 MiB messages, the limit at both ends, MiB/s")
     options = ["--transport", "auto", "--device", "rxe0", "--duration", "1s", *large_messages(100)]
-    for limit in (*(f"memlock={size}" for size in (8 * MIB, MIB, 64 << 10, 0)), "hca_object=5", "hca_object=4"):
+    for limit in (*(f"memlock={size}" for size in (8 * MIB, 64 << 10, 0)), "hca_object=4", "hca_object=3"):
         report = probe(options, limited(program, limit, "server"), limited(program, limit, "client"))
         way = max(("rdma", "copied", "tcp"), key=lambda name: int(report[f"{name}_bytes"]))
         print(f"  {limit:18}{mib_per_second(report):8.1f}   {way}", flush=True)
+
+
+def under_small_memlock(program: str, rounds: int) -> bool:
+    def speed(limit: str) -> float:
+        ends = [limited(program, f"memlock={limit}", end) for end in ("server", "client")]
+        return mib_per_second(probe(["--device", "rxe0", *large_messages(16)], *ends))
+
+    title = "Soft-RoCE, 8 MiB messages, memlock of 1 MiB at both ends, MiB/s"
+    ratio = compare(title, "no limit", rounds, lambda: speed(str(MIB)), lambda: speed("unlimited"))
+    return verdict(ratio, "at least 0.9", ratio >= 0.9)
 
 
 def on_rxe(rounds: int) -> bool:
@@ -159,17 +171,43 @@ def on_rxe(rounds: int) -> bool:
         lambda: mib_per_second(probe([*verbs, *large_messages(16)])),
         lambda: ib_write_bw(16),
     )
-    met = verdict(speed, "at least 0.9", speed >= 0.9)
+    met = [verdict(speed, "at least 0.9", speed >= 0.9)]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        under_limits(shutil.copy(VERBENA, folder))
-    return met
+        program = shutil.copy(VERBENA, folder)
+        met.append(under_small_memlock(program, rounds))
+        under_limits(program)
+    return all(met)
+
+
+def on_two_rails(rounds: int) -> bool:
+    """The second guest serves until the first has ended."""
+    output_of(["rdma", "link", "add", "rxe1", "type", "rxe", "netdev", "eth1"])
+    with tempfile.NamedTemporaryFile("w") as key:
+        print("the key of two guests", file=key, flush=True)
+        if os.environ["VERBENA_LAB_NODE"] == "2":
+            output_of([VERBENA, "serve", "--listen", f":{SERVE_PORT}", "--key-file", key.name])
+        for netdev in ("eth0", "eth1"):
+            output_of(["tc", "qdisc", "add", "dev", netdev, "root", "netem", "rate", RAIL_RATE])
+        output_of(["bash", "-c", f"until (: </dev/tcp/{PEER_ADDRESS}/{SERVE_PORT}) 2>/dev/null; do sleep 0.2; done"])
+        command = [VERBENA, "probe", PEER_ADDRESS, "--key-file", key.name, "--json", *large_messages(2)]
+        ratio = compare(
+            f"Soft-RoCE between two guests, two rails of {RAIL_RATE}/s, MiB/s",
+            "one rail",
+            rounds,
+            lambda: mib_per_second(json.loads(output_of(command))),
+            lambda: mib_per_second(json.loads(output_of([*command, "--device", "rxe0"]))),
+        )
+    return verdict(ratio, "at least 1.8", ratio >= 1.8)
 
 
 def main() -> bool:
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 5
+    two_rails = sys.argv[1:2] == ["rails"]
+    rounds = int(sys.argv[-1]) if sys.argv[1 + two_rails :] else 5
     if "verbena_lab" in Path("/proc/cmdline").read_text().split():
-        return on_rxe(rounds)
+        return on_two_rails(rounds) if two_rails else on_rxe(rounds)
+    if two_rails:
+        sys.exit("two rails are measured in the lab: see the top of this file")
     if not os.environ.get("VERBENA_BENCH_ISOLATED"):
         # ucx_perftest listens on every address, so it gets a network that has only loopback.
         os.environ["VERBENA_BENCH_ISOLATED"] = "1"

@@ -1,5 +1,5 @@
-// Ordered messages between two processes by the best path that is left: RDMA writes, then copies over the
-// queue pair, then TCP. See docs/library.md.
+// Ordered messages between two processes by the best path that is left: RDMA writes on every rail, then
+// copies over the queue pairs, then TCP. See docs/library.md.
 //
 // The library starts no thread: a connection moves data only during calls on it. Use each object from one
 // thread at a time; only Canceller is for sharing. Payloads are not encrypted.
@@ -89,17 +89,17 @@ struct Options {
   std::string key;
   Transport transport = Transport::automatic;
 
-  // This end's rail. By default it is the one that has the TCP connection's address.
-  std::string device;
-  unsigned port = 0;  // 0 for any
+  // This end's rails. By default every one is used that matches one of the peer's.
+  std::string device;  // a shell pattern, which may end with a port: "mlx5_*", "mlx5_0/1"
+  unsigned port = 0;   // 0 for any
   std::string source_address;
-  // For connect: the peer's rail. By default the peer picks the one that matches ours.
+  // For connect: the peer's rail, by its IP address.
   std::string peer_address;
   std::optional<std::uint8_t> traffic_class;  // DSCP times 4
 
   std::size_t eager_bytes = std::size_t{32} << 10;    // up to this size a message is sent unasked; <= 64 KiB
   std::size_t fragment_bytes = std::size_t{1} << 20;  // registered and written at a time; 4 KiB to 1 GiB
-  unsigned fragments_in_flight = 4;                   // 1 to 16
+  unsigned fragments_in_flight = 4;                   // on each rail; 1 to 16
   unsigned copies_in_flight = 3;                      // 1 to 16
   unsigned retries = 5;                               // of a registration, before its range is copied; <= 100
   std::chrono::nanoseconds retry_delay = std::chrono::milliseconds(1);  // doubles, up to 64 times this
@@ -121,20 +121,20 @@ struct Options {
 
   std::optional<Canceller> canceller;
 
-  // Ports that are not for jobs' traffic, such as "mlx5_4/1". One is used only if it is named, or if no other
-  // rail matches the peer's and it has the TCP connection's address.
+  // Ports that are not for jobs' traffic, such as "mlx5_4/1". One is used only if nothing else is
+  // named, or if no other rail matches the peer's and it has the TCP connection's address.
   std::vector<std::string> spare_ports;
   // For connect: the peer's rails by name, as `device` names ours.
   std::string peer_device;
   std::optional<std::uint8_t> service_level;  // on InfiniBand, 0 to 15
 };
 
-// An IP address of an RDMA port.
+// An RDMA port, with one of its IP addresses.
 struct Rail {
   std::string device;
   unsigned port = 0;
   std::string netdev;
-  std::string address;
+  std::string address;  // empty if it has none, or only a link-local one
   unsigned prefix_length = 0;
   bool active = false;
   unsigned mtu_bytes = 0;  // the port's active MTU
@@ -145,10 +145,10 @@ struct Rail {
   unsigned lid = 0;  // on InfiniBand
 };
 
-// The rails that this process can use. Link-local addresses are left out.
+// The rails that this process can use: each port once for each address, or once if it has none.
 std::vector<Rail> local_rails();
 
-// The rails of a queue pair, as they were connected.
+// The two ends of a rail.
 struct Path {
   Rail local;
   Rail peer;
@@ -248,7 +248,7 @@ class Connection {
   void abort(std::string_view reason);
 
   Statistics statistics() const;
-  // Empty if no queue pair was ever connected.
+  // The first rail that came up; empty if none ever did. Statistics has them all.
   const std::optional<Path>& path() const;
   // The TCP addresses of the two ends, as ADDRESS:PORT.
   const std::string& local() const;

@@ -54,13 +54,12 @@ VERBENA_LOADED(kVerbs, int, ibv_query_gid, (ibv_context* context, uint8_t port, 
                context, port, index, out)
 VERBENA_LOADED(kVerbs, int, ibv_query_pkey, (ibv_context* context, uint8_t port, int index, __be16* out),
                context, port, index, out)
-// These two came with rdma-core 32. Without them a transfer does not report its GID.
-VERBENA_LOADED(kVerbs, int, _ibv_query_gid_ex,
-               (ibv_context* context, uint32_t port, uint32_t index, ibv_gid_entry* out, uint32_t flags, size_t size),
-               context, port, index, out, flags, size)
+// This came with rdma-core 32. Without it a transfer reads each GID by itself.
 VERBENA_LOADED(kVerbs, ssize_t, _ibv_query_gid_table,
                (ibv_context* context, ibv_gid_entry* out, size_t most, uint32_t flags, size_t size),
                context, out, most, flags, size)
+VERBENA_LOADED(kVerbs, int, ibv_get_async_event, (ibv_context* context, ibv_async_event* out), context, out)
+VERBENA_LOADED(kVerbs, void, ibv_ack_async_event, (ibv_async_event* event), event)
 VERBENA_LOADED(kVerbs, ibv_pd*, ibv_alloc_pd, (ibv_context* context), context)
 VERBENA_LOADED(kVerbs, int, ibv_dealloc_pd, (ibv_pd* pd), pd)
 VERBENA_LOADED(kVerbs, ibv_mr*, ibv_reg_mr, (ibv_pd* pd, void* start, size_t size, int access),
@@ -77,8 +76,6 @@ VERBENA_LOADED(kVerbs, void, ibv_ack_cq_events, (ibv_cq* cq, unsigned count), cq
 VERBENA_LOADED(kVerbs, const char*, ibv_wc_status_str, (ibv_wc_status status), status)
 VERBENA_LOADED(kVerbs, ibv_qp*, ibv_create_qp, (ibv_pd* pd, ibv_qp_init_attr* wanted), pd, wanted)
 VERBENA_LOADED(kVerbs, int, ibv_modify_qp, (ibv_qp* qp, ibv_qp_attr* wanted, int mask), qp, wanted, mask)
-VERBENA_LOADED(kVerbs, int, ibv_query_qp, (ibv_qp* qp, ibv_qp_attr* out, int mask, ibv_qp_init_attr* first),
-               qp, out, mask, first)
 VERBENA_LOADED(kVerbs, int, ibv_destroy_qp, (ibv_qp* qp), qp)
 
 VERBENA_LOADED(kCm, rdma_event_channel*, rdma_create_event_channel, ())

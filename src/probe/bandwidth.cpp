@@ -48,7 +48,11 @@ Result<> verified_round(Connection& connection, Pipeline& pipeline, const Plan& 
   VERBENA_ASSIGN(const Tally arrived, receive_reply<Tally>(connection));
   if (arrived != sent) return fail(Cause::malformed, "the data that arrived differs from what was sent");
   VERBENA_TRY(connection.flush());
-  const transfer::ByteCounts bytes = traffic_since(connection, before, {}).bytes;
+  const Traffic moved = traffic_since(connection, before, {});
+  const transfer::ByteCounts& bytes = moved.bytes;
+  total.traffic.rails.resize(moved.rails.size());
+  for (std::size_t i = 0; i < moved.rails.size(); ++i)
+    total.traffic.rails[i].sent_bytes += moved.rails[i].sent_bytes;
   total.traffic.bytes.rdma += bytes.rdma;
   total.traffic.bytes.copied += bytes.copied;
   total.traffic.bytes.tcp += bytes.tcp;
@@ -73,9 +77,11 @@ Result<Measurement> measure_bandwidth(Connection& connection, const Plan& plan) 
                           : std::min(kLongestRound, plan.duration - total.traffic.elapsed);
     VERBENA_TRY(verified_round(connection, *pipeline, bounds, total));
   }
-  const transfer::ByteCounts bytes = total.traffic.bytes;
-  total.traffic = traffic_since(connection, before, total.traffic.elapsed);
-  total.traffic.bytes = bytes;
+  const Traffic timed = total.traffic;
+  total.traffic = traffic_since(connection, before, timed.elapsed);
+  total.traffic.bytes = timed.bytes;
+  for (std::size_t i = 0; i < timed.rails.size(); ++i)
+    total.traffic.rails[i].sent_bytes = timed.rails[i].sent_bytes;
   return total;
 }
 

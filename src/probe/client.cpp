@@ -71,13 +71,10 @@ Result<Measurement> run_from(const Target& runner, const Target& target, const P
 
 Result<ServerFacts> describe(const Target& target) {
   VERBENA_ASSIGN(Connection connection, connect_by_tcp(target));
-  const transfer::Proposal proposal =
-      transfer::propose_rail(target.options, address_in(connection.local()), address_in(connection.peer()))
-          .value_or(transfer::Proposal());
-  VERBENA_ASSIGN(Description server, call<Description>(connection, Service::describe, proposal));
+  VERBENA_ASSIGN(Description server, call<Description>(connection, Service::describe, Nothing()));
   hang_up(connection);
-  return ServerFacts{std::move(server.host_name), std::move(server.version), std::move(server.rails),
-                     proposal.rail, std::move(server.answering_rail)};
+  return ServerFacts{std::move(server.host_name), std::move(server.version), transfer::rails_of(server.ends),
+                     server.ends};
 }
 
 Result<std::vector<std::string>> ask_off_fabric_ports(const Target& target) {

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
-#include "verbena/transfer.hpp"
+#include "transfer/protocol/records.hpp"
 
 // What a client can ask of a `verbena serve`. Calls block, and any number may run in different threads.
 // Errors: denied for a key that differs, timed_out, unsupported where Transport::verbs cannot be had,
@@ -77,9 +77,7 @@ struct ServerFacts {
   std::string host_name;
   std::string version;
   std::vector<transfer::Rail> rails;
-  // The two ends that a probe with the same Target would try; empty where there is none.
-  std::optional<transfer::Rail> client_rail;
-  std::optional<transfer::Rail> server_rail;
+  std::vector<transfer::RailEnd> ends;  // the same, with all that it takes to pair them
 };
 
 // Uses TCP alone, so it answers when RDMA is broken.

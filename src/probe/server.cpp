@@ -91,6 +91,7 @@ Result<std::unique_ptr<Server>> Server::start(ServerOptions options) {
   if (options.timeout <= Duration::zero()) return invalid("the timeout must be above 0");
   VERBENA_ASSIGN(auto store, open_store(options));
   options.options.canceller.emplace();
+  options.options.spare_ports = options.off_fabric_ports;
   options.options.setup_timeout = options.options.idle_timeout = options.timeout;
   options.options.link_timeout = std::min(options.options.link_timeout, options.timeout / 3);
   VERBENA_ASSIGN(transfer::Listener listener, transfer::listen(options.listen, options.options));

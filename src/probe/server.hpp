@@ -16,7 +16,7 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:0";         // port 0 takes a free one; beyond loopback needs a key
   transfer::Options options;                  // the key, the transport, and the rails that it may use
   std::string folder;                         // where files go, which needs a key; empty for probes only
-  std::vector<std::string> off_fabric_ports;  // which a pairwise test leaves out
+  std::vector<std::string> off_fabric_ports;  // which are no rails
   // A client that moves nothing for this long is dropped.
   Duration timeout = std::chrono::seconds(30);
   bool allow_plaintext = false;  // for files

@@ -22,11 +22,6 @@ Failure fail(const transfer::Error& error) {
 
 namespace verbena::probe {
 
-SocketAddress address_in(std::string_view endpoint) {
-  const HostPort parts = parse_host_port(endpoint).value_or(HostPort());
-  return SocketAddress::parse(parts.host, parts.port).value_or(SocketAddress());
-}
-
 Result<Connection> connect(const Target& target) {
   if (target.timeout <= Duration::zero()) return invalid("the timeout must be above 0");
   transfer::Options options = target.options;

@@ -45,10 +45,9 @@ void fields(auto&, Nothing&) {}
 struct Description {
   std::string host_name;
   std::string version;
-  std::vector<transfer::Rail> rails;
-  std::optional<transfer::Rail> answering_rail;
+  std::vector<transfer::RailEnd> ends;
 };
-void fields(auto& archive, Description& r) { archive(r.host_name, r.version, r.rails, r.answering_rail); }
+void fields(auto& archive, Description& r) { archive(r.host_name, r.version, r.ends); }
 
 struct PortNames {
   std::vector<std::string> names;
@@ -72,15 +71,15 @@ void fields(auto& archive, Plan& r) { archive(r.test, r.size_bytes, r.count, r.d
 void fields(auto& archive, RemoteProbe& r) {
   transfer::Options& o = r.target.options;
   archive(r.target.address, r.target.timeout, o.transport, o.device, o.port, o.source_address, o.peer_address,
-          o.traffic_class, r.plan, r.heartbeat);
+          o.peer_device, o.traffic_class, o.service_level, r.plan, r.heartbeat);
 }
 
 void fields(auto& archive, Latency& r) { archive(r.min_us, r.p50_us, r.p99_us, r.max_us); }
-void fields(auto& archive, Traffic& r) { archive(r.bytes, r.elapsed, r.retries, r.downgrades, r.path); }
+void fields(auto& archive, Traffic& r) {
+  archive(r.bytes, r.elapsed, r.retries, r.downgrades, r.path, r.rails);
+}
 void fields(auto& archive, Measurement& r) { archive(r.test, r.size_bytes, r.count, r.traffic, r.latency); }
 
-// Of Connection::local() or peer().
-SocketAddress address_in(std::string_view endpoint);
 Result<Connection> connect(const Target& target);
 // What has been acknowledged since `before`. Call it after a flush.
 Traffic traffic_since(const Connection& connection, const transfer::Statistics& before, Duration elapsed);

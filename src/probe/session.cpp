@@ -51,22 +51,17 @@ class Session {
     return (this->*handler)(record);
   }
 
-  Result<> describe_host(const transfer::Proposal& proposal) {
+  Result<> describe_host(const Nothing& /*unused*/) {
+    // As many as a reply can hold.
+    constexpr std::size_t kMostEnds = 256;
     utsname host{};
     uname(&host);
-    const transfer::Options& own = options_.options;
     Description description{host.nodename, std::string(program_version())};
-    if (own.transport != transfer::Transport::tcp) description.rails = transfer::local_rails();
-    std::erase_if(description.rails,
-                  [&own](const auto& rail) { return !transfer::filter_of(own).allows(rail); });
-    const SocketAddress here = address_in(connection_.local());
-    const transfer::RailFilter filter = transfer::server_rail_filter(own, proposal, here);
-    std::vector<transfer::Rail> fitting = description.rails;
-    std::erase_if(fitting, [&filter](const auto& rail) { return !filter.allows(rail); });
-    if (!fitting.empty()) {
-      description.answering_rail =
-          transfer::best_server_rail(fitting, proposal.rail.value_or(transfer::Rail()), here);
+    if (options_.options.transport != transfer::Transport::tcp) {
+      description.ends = transfer::own_ends(options_.options).value_or(transfer::FoundEnds()).ends;
     }
+    std::erase_if(description.ends, [](const auto& end) { return end.spare && end.rail.address.empty(); });
+    description.ends.resize(std::min(description.ends.size(), kMostEnds));
     return send_reply(connection_, description);
   }
 

@@ -8,11 +8,11 @@ namespace {
 
 // The client proves first, so that a stranger gets nothing from a server to guess its key by.
 Result<Challenge> prove_key_to_server(SetupStream& stream, const std::string& key, const Waiter& waiter) {
-  Challenge challenge{.client = fresh_nonce()};
-  stream.write(FrameType::hello, encode(Hello{!key.empty(), challenge.client}));
+  Challenge challenge{.client = {!key.empty(), fresh_nonce()}};
+  stream.write(FrameType::hello, encode(challenge.client));
   const Result<Hello> hello = stream.read<Hello>(FrameType::hello, waiter);
   VERBENA_PASS(hello);
-  challenge.server = hello->nonce;
+  challenge.server = *hello;
   stream.write(FrameType::proof, encode(challenge.digest(key, Purpose::client_proof)));
   const Result<Digest> proof = stream.read<Digest>(FrameType::proof, waiter);
   VERBENA_PASS(proof);

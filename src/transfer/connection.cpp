@@ -84,16 +84,9 @@ void Connection::abort(std::string_view reason) {
   state_->push(mono_now());
 }
 
-Statistics Connection::statistics() const {
-  Statistics now = state_->engine.statistics();
-  if (const auto& first = path()) {
-    now.rails.push_back({*first, now.sent.rdma + now.sent.copied, now.received.rdma + now.received.copied,
-                         state_->engine.fabric() != nullptr});
-  }
-  return now;
-}
+Statistics Connection::statistics() const { return state_->engine.statistics(); }
 
-const std::optional<Path>& Connection::path() const { return state_->link.path; }
+const std::optional<Path>& Connection::path() const { return state_->path; }
 const std::string& Connection::local() const { return state_->link.local; }
 const std::string& Connection::peer() const { return state_->link.peer; }
 

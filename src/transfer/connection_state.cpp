@@ -22,9 +22,25 @@ constexpr Duration kBulkPause = std::chrono::microseconds(25);
 }  // namespace
 
 Connection::State::State(const Options& settings, Established established)
-    : options(settings),
-      link(std::move(established)),
-      engine(options, link.fabric.get(), link.peer_geometry, link.downgrades) {}
+    : options(settings), link(std::move(established)), engine(options, link.plan, link.downgrades) {}
+
+// Once one rail is up, the others get a little time, and after that they join when they can.
+Result<> Connection::State::start_rails(Deadline deadline) {
+  const RailSet& rails = engine.rails();
+  Result<> waited = drive([&rails] { return rails.lead().has_value(); }, deadline);
+  if (waited) {
+    waited =
+        drive([&rails] { return !rails.starting(); }, std::min(deadline, after(options.link_timeout / 2)));
+  } else {
+    engine.stop_starting();
+  }
+  if (rails.lead() != kStream) path.reset();  // A later rail may have come up before the first.
+  push(mono_now());
+  if (!waited && waited.error().code == Code::cancelled) return waited;
+  // Any other ending may have come after messages, which the application must still get.
+  const std::optional<Error>& ending = engine.ending();
+  return ending && ending->code == Code::no_rdma ? Result<>(*ending) : Result<>();
+}
 
 // Writing can make room for more frames, and finishes sends, so the engine has the last word.
 void Connection::State::push(Deadline now) {
@@ -34,18 +50,21 @@ void Connection::State::push(Deadline now) {
     wrote = true;
     engine.advance(now);
   }
-  if (engine.fabric() == nullptr) link.fabric.reset();
+  if (const Way lead = engine.rails().lead().value_or(kStream); !path && lead != kStream) {
+    path = link.plan.rails[lead].path;
+  }
+  if (engine.ended()) link.fabrics.clear();
 }
 
 bool Connection::State::step(Deadline now) {
   bool moved = false;
-  if (now >= next_stream_check || (engine.fabric() == nullptr && !awaits_bulk)) {
+  if (now >= next_stream_check || (engine.rails().up_count() == 0 && !awaits_bulk)) {
     const StreamRead read = read_stream(link.socket.get(), engine);
     moved = read.moved;
     awaits_bulk = read.missing_bytes >= kBulkBytes;
     next_stream_check = awaits_bulk ? mono_now() + kBulkPause : moved ? now : now + kStreamCheckInterval;
   }
-  moved = engine.poll_fabric() || moved;
+  moved = engine.poll_rails() || moved;
   wrote = false;
   if (moved || !engine.outbox().empty() || now >= engine.next_timer()) push(now);
   return moved || wrote;
@@ -53,17 +72,24 @@ bool Connection::State::step(Deadline now) {
 
 void Connection::State::sleep(Deadline until) {
   const auto events = static_cast<short>(engine.outbox().empty() ? POLLIN : POLLIN | POLLOUT);
-  std::array<pollfd, 3> watched{{{link.socket.get(), events, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}}};
-  if (Fabric* fabric = engine.fabric()) {
-    fabric->arm();
-    if (engine.poll_fabric()) return push(mono_now());
-    watched[1].fd = fabric->descriptors()[0];
-    watched[2].fd = fabric->descriptors()[1];
-    until = std::min(until, fabric->next_timer());
+  const RailSet& rails = engine.rails();
+  std::vector<pollfd> watched{{link.socket.get(), events, 0}};
+  for (Way rail = 0; rail < rails.size(); ++rail) {
+    if (rails.connected(rail)) rails.fabric(rail).arm();
+  }
+  if (engine.poll_rails()) return push(mono_now());
+  for (Way rail = 0; rail < rails.size(); ++rail) {
+    const bool connected = rails.connected(rail);
+    for (const int descriptor : connected ? rails.fabric(rail).descriptors() : std::array{-1, -1}) {
+      watched.push_back({descriptor, POLLIN, 0});
+    }
+    if (connected) until = std::min(until, rails.fabric(rail).next_timer());
   }
   static_cast<void>(Waiter{std::min(until, engine.next_timer()), options.canceller}.wait(watched));
   if (watched[0].revents != 0) next_stream_check = {};
-  if ((watched[1].revents | watched[2].revents) != 0) engine.fabric()->woken();
+  for (Way rail = 0; rail < rails.size(); ++rail) {
+    if ((watched[2 * rail + 1].revents | watched[2 * rail + 2].revents) != 0) rails.fabric(rail).woken();
+  }
 }
 
 Result<> Connection::State::drive(const std::function<bool()>& done, Deadline deadline) {

@@ -11,9 +11,8 @@ struct Established {
   Fd socket;
   std::string local;
   std::string peer;
-  std::unique_ptr<Fabric> fabric;  // null for TCP alone
-  Geometry peer_geometry;
-  std::optional<Path> path;
+  std::vector<std::unique_ptr<Fabric>> fabrics;  // those of the plan; none for TCP alone
+  RailPlan plan;
   std::vector<Downgrade> downgrades;
 };
 
@@ -46,10 +45,12 @@ class Spinner {
   unsigned penalty_ = 0;
 };
 
-// Drives an engine with the real clock, socket and queue pair, on the caller's thread.
+// Drives an engine with the real clock, socket and queue pairs, on the caller's thread.
 struct Connection::State {
   State(const Options& settings, Established established);
 
+  // Waits for the rails to come up, and gives them up at `deadline` if none has.
+  Result<> start_rails(Deadline deadline);
   // Sends what can be sent now.
   void push(Deadline now);
   // Takes what has come, then pushes. False if nothing happened.
@@ -61,6 +62,7 @@ struct Connection::State {
   Options options;
   Established link;
   Engine engine;
+  std::optional<Path> path;
   PageLender lender{options.zero_copy};
   Spinner spinner;
   Deadline next_stream_check;

@@ -39,8 +39,8 @@ struct Applicant::State {
                                               ? "the client has a key, and the server none"
                                               : "the server needs a key, and the client has none"});
     }
-    challenge = {(*hello)->nonce, fresh_nonce()};
-    stream.write(FrameType::hello, encode(Hello{!options.key.empty(), challenge.server}));
+    challenge = {**hello, {!options.key.empty(), fresh_nonce()}};
+    stream.write(FrameType::hello, encode(challenge.server));
     greeted = true;
     return {};
   }

@@ -3,7 +3,7 @@
 #include "transfer/protocol/proof.hpp"
 #include "transfer/tcp/setup_stream.hpp"
 
-// The part of set-up after the key is proved: both ends try for a queue pair, and agree on the outcome.
+// The part of set-up after the key is proved: the ends agree on their rails, and start them.
 namespace verbena::transfer {
 
 Result<Connection> negotiate_as_client(SetupStream stream, const Challenge& challenge, const Options& options,

@@ -16,6 +16,7 @@ Result<> check_options(const Options& options) {
       {within(options.fragments_in_flight, 1U, kMaxFragments), "fragments_in_flight must be from 1 to 16"},
       {within(options.copies_in_flight, 1U, 16U), "copies_in_flight must be from 1 to 16"},
       {options.retries <= 100, "retries must be at most 100"},
+      {options.service_level.value_or(0) <= 15, "service_level must be from 0 to 15"},
       {options.max_unauthenticated > 0, "max_unauthenticated must be above 0"},
       {within(options.retry_delay, Duration::zero(), std::chrono::hours(1)),
        "retry_delay must be from 0 to 1h"},

@@ -8,6 +8,7 @@
 #include "os/verbs.hpp"
 #include "probe/client.hpp"
 #include "probe/server.hpp"
+#include "transfer/rail_choice.hpp"
 #include "trials/ping.hpp"
 #include "trials/routes.hpp"
 
@@ -57,8 +58,30 @@ std::vector<std::string> server_targets(const Peer& peer, std::vector<transfer::
     return std::pair(!rail.active, std::ranges::count(named, rail.address) == 0);
   });
   std::vector<std::string> targets;
-  for (const transfer::Rail& rail : rails) targets.push_back(rail.address);
+  for (const transfer::Rail& rail : rails) {
+    if (!rail.address.empty()) targets.push_back(rail.address);
+  }
   return targets;
+}
+
+// Between two ports that both have addresses, it is the routes that decide.
+std::optional<PeerPath> path_by_fabric(const Peer& peer, const Rail& rail, std::vector<transfer::RailEnd> own,
+                                       const std::vector<transfer::RailEnd>& theirs, bool may_guess) {
+  std::erase_if(own, [&rail](const auto& end) { return transfer::name_of(end.rail) != rail.name(); });
+  const std::vector<transfer::Pairing> pairs = transfer::pair_ends(own, theirs, {}, true);
+  if (pairs.empty() || (pairs[0].is_guess && !may_guess)) return std::nullopt;
+  const transfer::Rail& near = own[pairs[0].client].rail;
+  const transfer::Rail& far = theirs[pairs[0].server].rail;
+  if (!near.address.empty() && !far.address.empty()) return std::nullopt;
+  return PeerPath{.rail = rail,
+                  .trial = {.peer = peer.text,
+                            .is_server = true,
+                            .rail = rail.name(),
+                            .source = transfer::whereabouts_of(near),
+                            .destination = transfer::whereabouts_of(far),
+                            .local = path_end(near),
+                            .remote = path_end(far)},
+                  .peer_port = transfer::name_of(far)};
 }
 
 PeerSurvey survey_server(const Peer& peer, const std::vector<Rail>& rails, Duration timeout) {
@@ -68,24 +91,36 @@ PeerSurvey survey_server(const Peer& peer, const std::vector<Rail>& rails, Durat
   survey.server->reach = facts.map([start](const ServerFacts&) { return mono_now() - start; });
   if (!facts) return survey;
   survey.paths = paths_to(peer, rails, server_targets(peer, facts->rails), timeout);
-  if (survey.paths.empty()) {
-    survey.server->moved =
-        Error{Cause::failed, facts->rails.empty() ? "the peer has no RDMA port with an address"
-                                                  : "no active port has a route to a port of the peer"};
-    return survey;
-  }
-  const std::vector<transfer::Rail> own = transfer::local_rails();
+  const Result<transfer::FoundEnds> found = transfer::find_ends({});
+  const std::vector<transfer::RailEnd> ends = found ? found->ends : std::vector<transfer::RailEnd>();
+  const std::vector<transfer::Rail> own = transfer::rails_of(ends);
   for (PeerPath& path : survey.paths) {
     PeerTrial& trial = path.trial;
     trial.remote = path_end(*std::ranges::find(facts->rails, trial.destination, &transfer::Rail::address));
     const auto local = std::ranges::find(own, trial.source, &transfer::Rail::address);
     if (local != own.end()) trial.local = path_end(*local);
   }
+  for (const Rail& rail : rails) {
+    if (std::ranges::count(survey.paths, rail.name(), [](const auto& path) { return path.trial.rail; }) > 0)
+      continue;
+    if (auto path = path_by_fabric(peer, rail, ends, facts->ends, rails.size() == 1)) {
+      survey.paths.push_back(std::move(*path));
+    }
+  }
+  if (survey.paths.empty()) {
+    survey.server->moved =
+        Error{Cause::failed, facts->rails.empty() ? "the peer has no RDMA port that it can use"
+                                                  : "no active port has a route to a port of the peer"};
+  }
   return survey;
 }
 
 Result<Moved> measure_rdma(Target target, const Rail& rail, Duration duration) {
-  VERBENA_TRY(verbs::find_cm_library());
+  if (rail.is_iwarp) VERBENA_TRY(verbs::find_cm_library());
+  // A missing library is no fault of the path.
+  if (const auto list = verbs::DeviceList::get(); !list && list.error().errno_value == ELIBACC) {
+    return fail(list.error());
+  }
   target.options.transport = transfer::Transport::verbs;
   target.options.device = rail.device;
   target.options.port = rail.port;
@@ -123,8 +158,11 @@ Result<Duration> ping_peer(const PeerPath& path, Duration timeout) {
 }
 
 Result<Moved> transfer_to_peer(const Peer& peer, const PeerPath& path, Duration duration, Duration timeout) {
-  const transfer::Options options{
-      .key = peer.key, .source_address = path.trial.source, .peer_address = path.trial.destination};
+  transfer::Options options{.key = peer.key, .peer_device = path.peer_port};
+  if (path.peer_port.empty()) {
+    options.source_address = path.trial.source;
+    options.peer_address = path.trial.destination;
+  }
   return measure_rdma({peer.text, options, timeout}, path.rail, duration);
 }
 

@@ -25,6 +25,7 @@ struct PeerPath {
   Rail rail;
   std::optional<Rail::Address> source;  // none for the host's own route
   PeerTrial trial;                      // all but its outcome
+  std::string peer_port;                // by name, where there are no IP addresses to go by
 };
 
 struct PeerSurvey {
@@ -32,7 +33,8 @@ struct PeerSurvey {
   std::vector<PeerPath> paths;
 };
 
-// Finds the rails that have a route to a host, or to the ports that a server says it has.
+// Finds the rails that have a route to a host, or that have a route to, or share a fabric with, the ports
+// that a server says it has.
 PeerSurvey survey_peer(const Peer& peer, const std::vector<Rail>& rails, Duration timeout);
 
 Result<Duration> ping_peer(const PeerPath& path, Duration timeout);

@@ -97,10 +97,10 @@ def test_of_two_clients_that_race_for_a_name_the_later_is_refused(spawn, verbena
 
 def test_a_bad_frame_ends_its_own_connection_and_no_other(spawn, verbena, serve):
     bystander = start_endless_send(spawn, verbena, serve)
-    oversized = wire.HEADER.pack(b"Vb", 1, wire.EAGER, 0, 0, 1 << 30, 0, 0, 0)
+    oversized = wire.HEADER.pack(b"Vb", 2, wire.EAGER, 0, 0, 1 << 30, 0, 0, 0)
     for set_up, sent, words in [
         (False, b"GET / HTTP/1.0\r\n\r\n", b"does not speak"),
-        (False, wire.frame(wire.HELLO, bytes(33), version=2), b"version 2"),
+        (False, wire.frame(wire.HELLO, bytes(33), version=1), b"this program version 1: upgrade verbena here"),
         (False, wire.frame(wire.EAGER, b"early"), b"where HELLO was due"),
         (False, wire.frame(wire.HELLO, b"short"), b"malformed HELLO"),
         (True, oversized, b"oversized"),

@@ -1,9 +1,10 @@
-// Gives the input to a busy engine as a TCP stream, to another as frames from a queue pair, and to the
-// decoder of each record.
+// Gives the input to a busy engine as a TCP stream, to another as frames from two rails and TCP, to the
+// decoder of each record, and to the pairing of rails.
 #include <cstdlib>
 
 #include "probe/service.hpp"
 #include "transfer/protocol/engine.hpp"
+#include "transfer/rail_choice.hpp"
 #include "unit/transfer/fake_fabric.hpp"
 
 namespace verbena::transfer {
@@ -21,8 +22,9 @@ void decode_as_each(Bytes bytes) {
 // Each buffer is freed as soon as it is handed back, so that the sanitizer sees any later use.
 class Application {
  public:
-  explicit Application(Fabric* fabric)
-      : engine_({.eager_bytes = 128, .fragment_bytes = 4096}, fabric, {1024, 8, 4}) {
+  explicit Application(const RailPlan& plan)
+      : engine_({.eager_bytes = 128, .fragment_bytes = 4096, .link_timeout = std::chrono::milliseconds(4)},
+                plan) {
     for (const std::size_t size : {120, 10'000, 200}) {
       std::vector<std::byte> out(size);
       std::vector<std::byte> in(size);
@@ -56,7 +58,7 @@ std::string_view take_frame(std::string_view& input) {
 }
 
 void fuzz_stream(std::string_view input) {
-  Application application(nullptr);
+  Application application({});
   while (!input.empty() && !application.engine().ended()) {
     const std::string_view frame = take_frame(input);
     feed_stream(application.engine(), frame.substr(0, frame.size() / 3));
@@ -65,29 +67,56 @@ void fuzz_stream(std::string_view input) {
   }
 }
 
-void fuzz_fabric(std::string_view input) {
-  FakeWire wire;
-  wire.ends[0].geometry = {1024, 8, 4};
-  wire.ends[0].memlock_bytes = 5000;
-  FakeFabric fabric(wire, 0);
+void complete_all(FakeWire& wire) {
+  for (; !wire.ends[0].posted.empty(); wire.ends[0].posted.pop_front()) {
+    FakeWire::Work& work = wire.ends[0].posted.front();
+    wire.fetch(0, work);
+    if (work.from != wire.ends[0].queue_pair) continue;
+    wire.signal(0, work.is_write ? FabricEvent::Kind::written : FabricEvent::Kind::sent);
+  }
+}
+
+// Both rails are brought up first. A header's unused byte then says which way its frame takes.
+void fuzz_rails(std::string_view input, bool is_client) {
+  constexpr Geometry kGeometry{1024, 8, 4};
+  std::array<FakeWire, 2> wires;
+  for (FakeWire& wire : wires) wire.ends[0] = {.geometry = kGeometry, .memlock_bytes = 5000};
+  FakeFabric first(wires[0], 0);
+  FakeFabric second(wires[1], 0);
   {
-    Application application(&fabric);
-    while (!input.empty() && !application.engine().ended()) {
-      const std::string_view frame = take_frame(input);
-      if (wire.ends[0].fenced || (frame.size() > 3 && frame[3] >= static_cast<char>(FrameType::resume))) {
-        feed_stream(application.engine(), frame);
+    Application application({{{&first, kGeometry}, {&second, kGeometry}}, is_client});
+    Engine& engine = application.engine();
+    const auto give = [&](unsigned way, const std::string& frame) {
+      if (way < wires.size() && engine.rails().connected(way)) {
+        wires[way].signal(0, FabricEvent::Kind::received, frame);
       } else {
-        wire.signal(0, FabricEvent::Kind::received, std::string(frame));
+        feed_stream(engine, frame);
       }
-      while (!wire.ends[0].posted.empty()) {
-        wire.carry(0);
-        wire.complete(0);
-      }
-      application.engine().poll_fabric();
+      for (FakeWire& wire : wires) complete_all(wire);
+      engine.poll_rails();
       application.advance();
+    };
+    for (const std::uint8_t rail : {0, 1}) {
+      give(kStream, encode_frame({FrameType::join}, encode(Join{rail, 0, {1000}})));
+      give(rail, encode_frame({FrameType::greeting}, {}));
+    }
+    while (!input.empty() && !engine.ended()) {
+      std::string frame(take_frame(input));
+      const unsigned way = frame.size() > 6 ? static_cast<unsigned char>(std::exchange(frame[6], 0)) % 4U : 0;
+      if (way == 3) wires[frame.size() % 2].fail(0);
+      give(way, frame);
     }
   }
-  if (!wire.ends[0].regions.empty()) std::abort();
+  for (const FakeWire& wire : wires) {
+    if (!wire.ends[0].regions.empty() || !wire.misuse.empty()) std::abort();
+  }
+}
+
+void fuzz_pairing(Bytes bytes) {
+  const auto proposal = decode<Proposal>(bytes);
+  if (!proposal) return;
+  const std::vector<RailEnd> reversed(proposal->ends.rbegin(), proposal->ends.rend());
+  if (pair_ends(proposal->ends, reversed, {}, proposal->rail_was_chosen).size() > kMaxRails) std::abort();
 }
 
 }  // namespace
@@ -97,9 +126,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace verbena::transfer;
   namespace probe = verbena::probe;
   const Bytes bytes = std::as_bytes(std::span(data, size));
-  decode_as_each<Hello, Proposal, Offer, Verdict, Abort, probe::Call, probe::Reply, probe::Description,
-                 probe::FileOffer, probe::RemoteProbe, probe::PortNames, probe::Measurement>(bytes);
+  decode_as_each<Hello, Proposal, Offer, Verdict, Join, Loss, Abort, probe::Call, probe::Reply,
+                 probe::Description, probe::FileOffer, probe::RemoteProbe, probe::PortNames,
+                 probe::Measurement>(bytes);
   fuzz_stream(text_of(bytes));
-  fuzz_fabric(text_of(bytes));
+  for (const bool is_client : {false, true}) fuzz_rails(text_of(bytes), is_client);
+  fuzz_pairing(bytes);
   return 0;
 }

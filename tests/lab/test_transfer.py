@@ -20,14 +20,15 @@ KIB, MIB = 1 << 10, 1 << 20
 SIZE = 2 * MIB + 200 * KIB
 CGROUPS = Path("/sys/fs/cgroup")
 
-# The limit, and where the bytes go and why. A connection needs five objects before any fragment.
+# The limit, and where the bytes go and why. A rail needs four objects before any fragment, and librdmacm one more.
+OBJECTS = 4 if TRANSPORT == "rxe" else 5
 LIMITS = {
     "memlock=0": ("tcp_bytes", "memlock"),
     f"memlock={64 * KIB}": ("copied_bytes", "memlock"),
     f"memlock={MIB}": ("rdma_bytes", "memlock"),
     "hca_handle=0": ("tcp_bytes", "cgroup"),
-    "hca_object=4": ("tcp_bytes", "cgroup"),
-    "hca_object=5": ("copied_bytes", "cgroup"),
+    f"hca_object={OBJECTS - 1}": ("tcp_bytes", "cgroup"),
+    f"hca_object={OBJECTS}": ("copied_bytes", "cgroup"),
 }
 
 
@@ -39,12 +40,13 @@ def under():
     control.write_text("+rdma")
     groups = []
 
-    def words(limit):
+    def words(limit, devices=(FIRST, SECOND)):
         if limit is None or limit.startswith("memlock"):
             return ["prlimit", f"--{limit or 'memlock=unlimited'}"]
         groups.append(CGROUPS / f"transfer{len(groups)}")
         groups[-1].mkdir()
-        (groups[-1] / "rdma.max").write_text(f"{FIRST} {limit}")
+        for device in devices:
+            (groups[-1] / "rdma.max").write_text(f"{device} {limit}")
         return ["sh", "-c", f'echo $$ >{groups[-1]}/cgroup.procs && exec "$@"', "sh"]
 
     yield words
@@ -86,13 +88,21 @@ def test_a_file_arrives_under_a_limit(under, spawn, verbena, open_tmp, at_rest, 
     for downgrade in report["downgrades"]:
         assert downgrade["reason"] == reason
         assert {"memlock": "ulimit -l", "cgroup": "rdma.max"}[reason] in downgrade["message"]
-    # librdmacm keeps a device open for as long as the server runs.
-    wait_until(lambda: counts(verbena) | {"ctx": at_rest["ctx"]} == at_rest, "all to be given back")
+    # On iWARP, librdmacm keeps a device open for as long as the server runs.
+    kept = {} if TRANSPORT == "rxe" else {"ctx": at_rest["ctx"]}
+    wait_until(lambda: counts(verbena) | kept == at_rest, "all to be given back")
     assert serve.process.stop() == 0
 
 
 def test_nothing_is_left_once_the_servers_have_ended(verbena, at_rest):
     wait_until(lambda: counts(verbena) == at_rest, "all to be given back")
+
+
+def test_a_limit_on_one_device_leaves_the_other_rail(under, spawn, verbena, open_tmp):
+    serve = Serve(spawn, verbena, open_tmp, host=ADDRESS, prefix=under("hca_handle=0", [FIRST]))
+    report = verbena.json("probe", *serve.target, "--test", "bandwidth", "--size", "256KiB", "--count", "2")
+    assert [(rail["device"], rail["bytes"]) for rail in report["rails"]] == [(SECOND, 512 * KIB)]
+    assert [(each["side"], each["reason"], each["to"]) for each in report["downgrades"]] == [("receiver", "cgroup", "fewer_rails")]
 
 
 def test_transport_verbs_fails_with_the_limit_rather_than_use_tcp(spawn, verbena, open_tmp):
@@ -112,6 +122,7 @@ def test_probe_takes_the_rail_that_is_chosen(spawn, verbena, open_tmp):
         report = verbena.json("probe", *serve.target, "--size", "128KiB", "--count", "4", *choice)
         assert (report["rdma_bytes"], report["downgrades"]) == (512 * KIB, [])
         assert report["latency_us"]["p50"] > 0
+        assert [rail["device"] for rail in report["rails"] if rail["bytes"] > 0] == ([device] if choice else [FIRST, SECOND])
         for rail in (report["path"]["sender"], report["path"]["receiver"]):
             assert (rail["device"], rail["address"], rail["gid_type"]) == (device, address, gid_type)
     assert f"there are {FIRST}, {SECOND}" in verbena("probe", *serve.target, "--device", "mlx5_0", status=1).stderr

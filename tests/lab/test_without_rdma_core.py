@@ -41,17 +41,16 @@ def test_check_is_undecided_and_says_what_to_install(without):
         assert found and all(check["status"] == "unknown" and INSTALL in check["observed"] for check in found)
 
 
-@pytest.mark.parametrize("library", ["libibverbs", "librdmacm"])
-def test_send_goes_over_tcp_and_says_what_to_install(without, verbena, spawn, open_tmp, library):
+def test_send_goes_over_tcp_and_says_what_to_install(without, verbena, spawn, open_tmp):
     server = Serve(spawn, verbena, open_tmp, host="198.51.100.1")
     file = make_file(open_tmp / "data", 100_000)
-    done = without(library)("send", file, *server.target)
+    done = without("libibverbs")("send", file, *server.target)
     assert INSTALL in done.stdout + done.stderr
     assert (server.folder / "data").read_bytes() == file.read_bytes()
 
 
-def test_without_librdmacm_a_peer_is_not_blamed(without, verbena, spawn, open_tmp):
+def test_roce_needs_no_librdmacm(without, verbena, spawn, open_tmp):
     server = Serve(spawn, verbena, open_tmp, host="198.51.100.1")
-    options = ["--device", "rxe0", "--only", "peer.rdma", "--peer", *server.target]
-    (check,) = without("librdmacm").json("check", *options, *PATIENT, status=3)["checks"]
-    assert INSTALL in check["observed"]
+    options = ["--device", "rxe0", "--only", "peer.rdma", "--peer", *server.target, "--peer-timeout", "1m"]
+    (check,) = without("librdmacm").json("check", *options, *PATIENT)["checks"]
+    assert check["status"] == "pass"

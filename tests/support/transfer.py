@@ -51,7 +51,7 @@ class Serve:
         return [link for link in links if link.startswith(f"{self.folder}/")]
 
 
-def frame(kind, body=b"", message=0, offset=0, size=0, version=1):
+def frame(kind, body=b"", message=0, offset=0, size=0, version=2):
     return HEADER.pack(b"Vb", version, kind, 0, 0, len(body), message, offset, size) + body
 
 
@@ -79,19 +79,17 @@ class RawClient:
                 return body
 
     def set_up(self, key):
-        nonce = os.urandom(32)
-        self.socket.sendall(frame(HELLO, b"\1" + nonce))
-        nonces = nonce + self.read(HELLO)[1:]
+        hello = b"\1" + os.urandom(32) + struct.pack("<Q", 0)
+        self.socket.sendall(frame(HELLO, hello))
+        hellos = hello + self.read(HELLO)
 
         def proof(role):
-            return hmac.digest(key, b"verbena 1 %s proof" % role + nonces, hashlib.sha256)
+            return hmac.digest(key, b"verbena 2 %s proof" % role + hellos, hashlib.sha256)
 
         self.socket.sendall(frame(PROOF, proof(b"client")))
         assert self.read(PROOF) == proof(b"server")
-        self.socket.sendall(frame(PROPOSE, bytes(5)))
+        self.socket.sendall(frame(PROPOSE, bytes(11)))
         self.read(OFFER)
-        self.socket.sendall(frame(VERDICT, bytes(11)))
-        self.read(VERDICT)
         return self
 
     def send(self, message):

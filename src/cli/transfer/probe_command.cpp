@@ -80,12 +80,13 @@ std::string probe_text(const Measurements& all, const Style& style) {
                row.latency ? fmt::format("{:.2f} us", row.latency->p99_us) : "-",
                describe_ways(row.traffic.bytes)});
   }
-  return table.render(style) + render_traffic_path(all.back().traffic, style);
+  return table.render(style) + render_traffic_path(probe_headline(all).traffic, style);
 }
 
 // Whoever names a rail wants its figure, even where the host has lost all of its devices.
 transfer::Transport default_probe_transport(const Arguments& arguments) {
-  constexpr std::array kRailOptions{"--device", "--port", "--source", "--peer-address", "--traffic-class"};
+  constexpr std::array kRailOptions{"--device",      "--port",          "--source",       "--peer-address",
+                                    "--peer-device", "--traffic-class", "--service-level"};
   const bool names_rail =
       std::ranges::any_of(kRailOptions, [&arguments](const char* name) { return arguments.has(name); });
   return names_rail || probe::host_has_rdma_device() ? transfer::Transport::verbs : transfer::Transport::tcp;
@@ -117,7 +118,7 @@ Command probe_command() {
           "host with an RDMA device, or when a rail is named, the transport is verbs, so that a TCP figure "
           "is never taken for the fabric's; elsewhere it is tcp.",
       .options = own + target_option_list(),
-      .examples = {{"verbena probe gpu002 --key-file key", "Bandwidth and latency"},
+      .examples = {{"verbena probe gpu002 --key-file key", "Bandwidth of all rails together, and latency"},
                    {"verbena probe gpu002 --key-file key --device mlx5_3 --sweep", "One rail, every size"},
                    {"verbena probe 127.0.0.1 --transport tcp --test latency --count 10000", "TCP latency"}},
       .run = run_probe};

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "transfer/verbs/rails.hpp"
 
 namespace verbena {
 namespace {
@@ -14,7 +15,12 @@ std::string_view role_of(transfer::Side side) {
 
 std::string_view step_in_words(transfer::Step step) {
   if (step == transfer::Step::smaller_fragments) return "Less in flight";
+  if (step == transfer::Step::fewer_rails) return "Fewer rails";
   return step == transfer::Step::copy ? "Copied" : "Went over TCP";
+}
+
+std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
 }
 
 void write_rail(JsonWriter& json, std::string_view role, const transfer::Rail& rail) {
@@ -22,17 +28,19 @@ void write_rail(JsonWriter& json, std::string_view role, const transfer::Rail& r
       .field("device", rail.device)
       .field("port", rail.port)
       .field("netdev", rail.netdev)
-      .field("address", rail.address)
+      .field("address", unless_empty(rail.address))
+      .field("gid", unless_empty(rail.gid))
+      .field("lid", rail.lid != 0 ? std::optional(rail.lid) : std::nullopt)
       .field("link_layer", rail.link_layer)
       .field("mtu_bytes", rail.mtu_bytes)
       .field("gid_index", rail.gid_index)
-      .field("gid_type", rail.gid_type.empty() ? std::nullopt : std::optional(rail.gid_type))
+      .field("gid_type", unless_empty(rail.gid_type))
       .end();
 }
 
 std::string rail_in_words(const transfer::Rail& rail) {
   const std::string gid = rail.gid_index ? fmt::format(", GID {} {}", *rail.gid_index, rail.gid_type) : "";
-  return printable(fmt::format("{}/{} ({}{})", rail.device, rail.port, rail.address, gid));
+  return printable(fmt::format("{} ({}{})", transfer::name_of(rail), transfer::whereabouts_of(rail), gid));
 }
 
 }  // namespace
@@ -106,9 +114,13 @@ std::string describe_ways(const transfer::ByteCounts& bytes) {
 
 std::string render_traffic_path(const probe::Traffic& traffic, const Style& style) {
   std::string text;
-  if (const auto& path = traffic.path) {
-    text = fmt::format("Rails: {} to {}, MTU {}\n", rail_in_words(path->local), rail_in_words(path->peer),
-                       path->mtu_bytes);
+  for (const transfer::RailTraffic& rail : traffic.rails) {
+    const transfer::Path& path = rail.path;
+    text += fmt::format("Rail: {} to {}, MTU {}: {}", rail_in_words(path.local), rail_in_words(path.peer),
+                        path.mtu_bytes, format_bytes(rail.sent_bytes));
+    if (!rail.up || rail.failures > 0)
+      text += style.paint(rail.up ? ", lost and back" : ", down", Tone::warning);
+    text += "\n";
   }
   for (const transfer::Downgrade& downgrade : traffic.downgrades) {
     const std::string head = fmt::format("{} ({}, {}):", step_in_words(downgrade.step),

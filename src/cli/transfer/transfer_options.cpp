@@ -1,10 +1,24 @@
 #include "cli/transfer/transfer_options.hpp"
 
+#include <algorithm>
+
 #include "base/units.hpp"
+#include "cli/judging.hpp"
+#include "os/files.hpp"
 #include "os/with_port.hpp"
 #include "probe/key_file.hpp"
 
 namespace verbena {
+namespace {
+
+// Working out the roles of ports takes a reading of the node.
+bool may_use_several_devices(const transfer::Options& options) {
+  const auto devices = list_folder("/sys/class/infiniband");
+  return options.source_address.empty() && devices && devices->size() > 1 &&
+         std::ranges::count(*devices, options.device) == 0;
+}
+
+}  // namespace
 
 std::vector<Option> connection_option_list() {
   return {{"--key-file", "FILE", "The key that both ends share: a private file of 16 bytes or more"},
@@ -12,10 +26,11 @@ std::vector<Option> connection_option_list() {
            "NAME",
            "auto goes on over TCP where RDMA fails; verbs forbids that",
            {"auto", "verbs", "tcp"}},
-          {"--device", "GLOB", "This end's RDMA device (default: the one with the TCP connection's address)"},
+          {"--device", "GLOB", "This end's RDMA devices (default: every fabric rail)"},
           {"--port", "N", "The port of that device"},
           {"--source", "ADDR", "This end's rail, by its IP address"},
           {"--traffic-class", "N", "RDMA traffic class, 0 to 255: the DSCP times 4"},
+          {"--service-level", "N", "InfiniBand service level, 0 to 15 (default 0)"},
           {"--fragment-size", "SIZE", "The most that is registered and written at a time (default 1MiB)"},
           {"--retries", "N", "Retries of a failed registration before that range is copied (default 5)"},
           {"--timeout", "DURATION", "Give up on a peer when nothing moves for this long (default 30s)"}};
@@ -27,7 +42,8 @@ std::vector<Option> target_option_list() {
                               .required = true}} +
          connection_option_list() +
          std::vector<Option>{
-             {"--peer-address", "ADDR", "The server's rail (default: the one that matches ours)"}};
+             {"--peer-address", "ADDR", "The server's rail, by its IP address"},
+             {"--peer-device", "GLOB", "The server's RDMA devices (default: those that match ours)"}};
 }
 
 Result<transfer::Options> connection_options(const Arguments& arguments, transfer::Transport otherwise) {
@@ -35,7 +51,8 @@ Result<transfer::Options> connection_options(const Arguments& arguments, transfe
   transfer::Options options{.transport = otherwise,
                             .device = arguments.text("--device").value_or(""),
                             .source_address = arguments.text("--source").value_or(""),
-                            .peer_address = arguments.text("--peer-address").value_or("")};
+                            .peer_address = arguments.text("--peer-address").value_or(""),
+                            .peer_device = arguments.text("--peer-device").value_or("")};
   for (const Transport transport : {Transport::automatic, Transport::verbs, Transport::tcp}) {
     if (arguments.text("--transport") == to_string(transport)) options.transport = transport;
   }
@@ -44,6 +61,9 @@ Result<transfer::Options> connection_options(const Arguments& arguments, transfe
   }
   if (arguments.has("--traffic-class")) {
     VERBENA_ASSIGN(options.traffic_class, arguments.count("--traffic-class", 0, 0, UINT8_MAX));
+  }
+  if (arguments.has("--service-level")) {
+    VERBENA_ASSIGN(options.service_level, arguments.count("--service-level", 0, 0, 15));
   }
   VERBENA_ASSIGN(options.port, arguments.count("--port", 0, 1, UINT8_MAX));
   VERBENA_ASSIGN(options.retries, arguments.count("--retries", options.retries, 0, 100));
@@ -66,6 +86,9 @@ Result<probe::Target> read_target(const Arguments& arguments, transfer::Transpor
   probe::Target target{.address = with_port(host, probe::kDefaultPort)};
   VERBENA_ASSIGN(target.options, connection_options(arguments, otherwise));
   VERBENA_ASSIGN(target.timeout, connection_timeout(arguments));
+  if (target.options.transport != transfer::Transport::tcp && may_use_several_devices(target.options)) {
+    target.options.spare_ports = read_off_fabric_ports();
+  }
   return target;
 }
 

@@ -15,15 +15,11 @@ namespace {
 // As many as a result file can be read back with.
 constexpr std::uint64_t kMaxResults = 1'000'000;
 
-// One address for each port: IPv4 if it has one, so that both ends pick alike.
 std::map<std::string, transfer::Rail> rails_by_name(const std::vector<transfer::Rail>& rails,
                                                     const DeviceFilter& filter) {
-  const auto is_ipv6 = [](const transfer::Rail& rail) { return rail.address.find(':') != std::string::npos; };
   std::map<std::string, transfer::Rail> named;
   for (const transfer::Rail& rail : rails) {
-    if (!filter.allows(rail.device, rail.port)) continue;
-    transfer::Rail& chosen = named.try_emplace(port_name(rail.device, rail.port), rail).first->second;
-    if (is_ipv6(chosen) && !is_ipv6(rail)) chosen = rail;
+    if (filter.allows(rail.device, rail.port)) named.try_emplace(port_name(rail.device, rail.port), rail);
   }
   return named;
 }
@@ -101,9 +97,8 @@ Result<> Coordinator::choose_rails() {
   }
   std::ranges::sort(test_.rails, natural_less);
   if (!test_.rails.empty()) return {};
-  return fail(
-      Cause::failed,
-      "no two nodes have an active RDMA port of the same name with an IP address; --transport tcp tests TCP");
+  return fail(Cause::failed,
+              "no two nodes have an active RDMA port of the same name; --transport tcp tests TCP");
 }
 
 Result<> Coordinator::plan_rounds() {
@@ -164,17 +159,10 @@ Result<probe::Target> Coordinator::data_target(const LinkResult& link) const {
     if (options_.transport == transfer::Transport::tcp) continue;
     const auto found = member.rails.find(name);
     if (found == member.rails.end())
-      return fail(Cause::gone, fmt::format("{} has no {} with an IP address", test_.nodes[node], name));
-    const transfer::Rail& rail = found->second;
-    if (!rail.active)
+      return fail(Cause::gone, fmt::format("{} has no usable {}", test_.nodes[node], name));
+    if (!found->second.active)
       return fail(Cause::failed, fmt::format("{} of {} is not active", name, test_.nodes[node]));
-    if (node == link.to) {
-      target.options.peer_address = rail.address;
-    } else {
-      target.options.device = rail.device;
-      target.options.port = rail.port;
-      target.options.source_address = rail.address;
-    }
+    (node == link.to ? target.options.peer_device : target.options.device) = name;
   }
   return target;
 }

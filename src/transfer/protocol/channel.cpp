@@ -15,12 +15,13 @@ constexpr std::uint64_t kStreamBacklogBytes = std::uint64_t{256} << 10;
 
 }  // namespace
 
-Channel::Channel(Fabric* fabric, const Geometry& peer, unsigned copies_in_flight)
-    : fabric_(fabric),
-      own_(fabric != nullptr ? fabric->geometry() : Geometry{}),
+Channel::Channel(Outbox& outbox) : outbox_(&outbox), max_body_bytes_(kStreamBodyBytes) {}
+
+Channel::Channel(Fabric& fabric, const Geometry& peer, unsigned copies_in_flight)
+    : fabric_(&fabric),
+      own_(fabric.geometry()),
       copies_in_flight_(copies_in_flight),
-      max_body_bytes_(fabric != nullptr ? std::min(own_.slot_bytes, peer.slot_bytes) - kHeaderBytes
-                                        : kStreamBodyBytes),
+      max_body_bytes_(std::min(own_.slot_bytes, peer.slot_bytes) - kHeaderBytes),
       max_credits_(peer.receive_slots),
       credits_(peer.receive_slots) {}
 
@@ -29,18 +30,18 @@ bool Channel::slot_free() const {
 }
 
 bool Channel::ready() const {
-  return fabric_ != nullptr ? queue_.empty() && slot_free() : outbox_.backlog_bytes() < kStreamBacklogBytes;
+  return fabric_ != nullptr ? queue_.empty() && slot_free() : outbox_->backlog_bytes() < kStreamBacklogBytes;
 }
 
 std::uint64_t Channel::send_payload(const Frame& frame, Bytes body) {
-  if (fabric_ == nullptr) return outbox_.add_borrowed(frame, body);
+  if (fabric_ == nullptr) return outbox_->add_borrowed(frame, body);
   post(frame, body);
   return 0;
 }
 
 void Channel::send_control(const Frame& frame, std::string_view body) {
   if (fabric_ == nullptr) {
-    outbox_.add(frame, body);
+    outbox_->add(frame, body);
   } else if (ready()) {
     post(frame, bytes_of(body));
   } else {
@@ -54,10 +55,12 @@ void Channel::write(Bytes source, const Region& region, RemoteBuffer target) {
 }
 
 void Channel::advance() {
-  if (fabric_ == nullptr) return;
   for (; !queue_.empty() && slot_free(); queue_.pop_front()) {
     post(queue_.front().first, bytes_of(queue_.front().second));
   }
+}
+
+void Channel::return_credits() {
   if (owed_ >= own_.receive_slots / 2U && slot_free()) post({.type = FrameType::credit}, {});
 }
 
@@ -69,17 +72,8 @@ Result<> Channel::on_received(const Frame& frame) {
 }
 
 void Channel::repost_receive() {
-  if (fabric_ == nullptr) return;
   check(fabric_->repost_receive(), "ibv_post_recv");
   ++owed_;
-}
-
-void Channel::leave_fabric() {
-  if (fabric_ == nullptr) return;
-  std::exchange(fabric_, nullptr)->fence();
-  queue_.clear();
-  fault_.reset();
-  max_body_bytes_ = kStreamBodyBytes;
 }
 
 void Channel::post(Frame frame, Bytes body) {

@@ -13,9 +13,8 @@ Error closed_by_peer() { return {Code::closed, "the peer closed the connection"}
 
 }  // namespace
 
-Engine::Engine(const Options& options, Fabric* fabric, const Geometry& peer,
-               const std::vector<Downgrade>& downgrades)
-    : common_(options, fabric, peer), peer_on_stream_(fabric == nullptr) {
+Engine::Engine(const Options& options, const RailPlan& plan, const std::vector<Downgrade>& downgrades)
+    : common_(options, plan) {
   for (const Downgrade& downgrade : downgrades) common_.requests.note(downgrade);
 }
 
@@ -112,7 +111,7 @@ void Engine::expire(Deadline now) {
 }
 
 Result<> Engine::register_buffer(Bytes memory, Access access) {
-  if (fabric() == nullptr || memory.empty()) return {};
+  if (ending_ || memory.empty()) return {};
   return common_.pinned.add(memory, access);
 }
 
@@ -127,18 +126,19 @@ Result<> Engine::unregister_buffer(Bytes memory) {
 void Engine::advance(Deadline now) {
   if (now >= next_deadline_) expire(now);
   if (ending_) return;
-  common_.channel.advance();
-  receiver_.advance(now);
-  sender_.advance(now);
-  if (common_.channel.fault()) {
-    on_link_failure(std::string(*common_.channel.fault()));
-    return advance(now);
-  }
+  do {
+    common_.rails.advance(now);
+    leave_lost_rails();
+    if (ending_) return;
+    receiver_.advance(now);
+    sender_.advance(now);
+  } while (!common_.rails.return_credits());
   advance_closing();
 }
 
 Deadline Engine::next_timer() const {
-  return ending_ ? kNever : std::min({next_deadline_, sender_.retry_time(), receiver_.retry_time()});
+  if (ending_) return kNever;
+  return std::min({next_deadline_, sender_.retry_time(), receiver_.retry_time(), rails().next_timer()});
 }
 
 // The end that closes first is done once all that it sent is acknowledged. The other is done once it has
@@ -152,26 +152,28 @@ void Engine::advance_closing() {
   }
 }
 
-void Engine::on_link_failure(std::string_view what) {
-  fall_back({Side::local, Step::tcp, Reason::link,
-             std::string(what) + "; check the link, and the ports' error counters in `verbena status`"});
+void Engine::stop_starting() {
+  if (ending_) return;
+  common_.rails.stop_starting();
+  leave_lost_rails();
 }
 
-void Engine::fall_back(const Downgrade& cause) {
-  if (common_.options.transport == Transport::verbs) {
-    return abort({Code::no_rdma, "the RDMA link failed, and TCP is not allowed: " + cause.message});
-  }
-  common_.channel.leave_fabric();
-  sender_.leave_fabric();
-  receiver_.leave_fabric();
-  common_.pinned.clear();
-  common_.requests.note(cause);
-  Downgrade told = cause;
-  told.message.resize(std::min(told.message.size(), kMaxTextBytes));
-  outbox().add({FrameType::resume, receiver_.seen()}, encode(told));
-  for (const Downgrade& earlier : common_.requests.downgrades()) {
-    // Its NOTICE may have been lost with the link.
-    if (earlier.side == Side::local) outbox().add({FrameType::notice}, encode(earlier));
+void Engine::leave_lost_rails() {
+  while (auto lost = common_.rails.take_fenced()) {
+    sender_.leave_rail(lost->rail);
+    receiver_.leave_rail(lost->rail);
+    if (!lost->cause) continue;
+    Downgrade& cause = *lost->cause;
+    cause.step = rails().lead() == kStream ? Step::tcp : Step::fewer_rails;
+    if (cause.step == Step::tcp && common_.options.transport == Transport::verbs) {
+      return abort({Code::no_rdma, "the RDMA link failed, and TCP is not allowed: " + cause.message});
+    }
+    common_.requests.note(cause);
+    for (const Downgrade& earlier : common_.requests.downgrades()) {
+      // Its NOTICE may have been lost with the link.
+      const bool was_told = earlier.step == Step::smaller_fragments || earlier.step == Step::copy;
+      if (earlier.side == Side::local && was_told) common_.tell(earlier);
+    }
   }
 }
 
@@ -186,7 +188,7 @@ void Engine::abort(const Error& error) {
 void Engine::end(const Error& error, Ender ender) {
   if (ending_) return;
   ending_ = error;
-  common_.channel.leave_fabric();
+  common_.rails.end();
   inbox_.stop();
   outbox().stop_borrowing();
   sender_.end(error, receipt_is_final_);
@@ -196,10 +198,15 @@ void Engine::end(const Error& error, Ender ender) {
 }
 
 Statistics Engine::statistics() const {
-  return {.sent = sender_.receipt().bytes,
-          .received = receiver_.receipt().bytes,
-          .retries = common_.retries + sender_.receipt().retries,
-          .downgrades = common_.requests.downgrades()};
+  const Receipt& sent = sender_.receipt();
+  const Receipt received = receiver_.receipt();
+  std::vector<RailTraffic> by_rail = rails().traffic();
+  for (Way rail = 0; rail < by_rail.size(); ++rail) {
+    by_rail[rail].sent_bytes = sent.rail_bytes[rail];
+    by_rail[rail].received_bytes = received.rail_bytes[rail];
+  }
+  return {sent.bytes, received.bytes, common_.retries + sent.retries, common_.requests.downgrades(),
+          std::move(by_rail)};
 }
 
 }  // namespace verbena::transfer

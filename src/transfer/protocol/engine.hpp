@@ -12,9 +12,8 @@ namespace verbena::transfer {
 // bytes of the TCP stream, and calls advance() after anything has happened and at next_timer().
 class Engine final : private Inbox::Handler {
  public:
-  // `fabric` is null for TCP alone, and must outlive the engine.
-  Engine(const Options& options, Fabric* fabric, const Geometry& peer,
-         const std::vector<Downgrade>& downgrades = {});
+  // A plan without rails is for TCP alone.
+  Engine(const Options& options, const RailPlan& plan, const std::vector<Downgrade>& downgrades = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -37,15 +36,18 @@ class Engine final : private Inbox::Handler {
 
   void advance(Deadline now);
   Deadline next_timer() const;
-  // Handles the queue pair's completions. False if there were none.
-  bool poll_fabric();
+  // Handles the queue pairs' completions. False if there were none.
+  bool poll_rails();
+  // Gives up the rails that are still being connected for the first time.
+  void stop_starting();
 
-  Outbox& outbox() { return common_.channel.outbox(); }
+  Outbox& outbox() { return common_.rails.outbox(); }
   std::array<std::span<std::byte>, 2> stream_buffers() { return inbox_.buffers(receiver_.busy()); }
   void on_stream_bytes(std::size_t count);
   void on_stream_end(std::string_view why);
 
-  Fabric* fabric() const { return common_.channel.fabric(); }
+  const RailSet& rails() const { return common_.rails; }
+  const std::optional<Error>& ending() const { return ending_; }
   bool ended() const { return ending_.has_value(); }
   Statistics statistics() const;
 
@@ -58,17 +60,17 @@ class Engine final : private Inbox::Handler {
 
   Result<> on_stream_frame(const Frame& frame, Bytes body) override;
   Result<std::byte*> place_stream_data(const Frame& frame) override;
-  void on_stream_data(const Frame& frame) override { receiver_.on_data(frame); }
-  Result<> on_fabric_frame(Bytes bytes);
-  Result<> on_channel_frame(const Frame& frame, Bytes body);
+  void on_stream_data(const Frame& frame) override { receiver_.on_data(kStream, frame); }
+  bool poll_rail(Way rail);
+  Result<> on_rail_frame(Way rail, Bytes bytes);
+  Result<> on_channel_frame(Way way, const Frame& frame, Bytes body);
   Result<> on_ack(Bytes body);
   Result<> on_notice(Bytes body);
-  Result<> on_resume(const Frame& frame, Bytes body);
   Result<> on_close(const Frame& frame, Bytes body);
   Result<> on_abort(Bytes body);
 
-  void on_link_failure(std::string_view what);
-  void fall_back(const Downgrade& cause);
+  // Hands on the work of the rails that were lost.
+  void leave_lost_rails();
   void advance_closing();
   void send_close();
   void end(const Error& error, Ender ender);
@@ -79,7 +81,6 @@ class Engine final : private Inbox::Handler {
   Inbox inbox_;
   std::map<Request, Deadline> deadlines_;
   Deadline next_deadline_ = kNever;  // none is earlier
-  bool peer_on_stream_;              // its messages come over TCP
   bool closing_ = false;
   std::optional<std::uint64_t> peer_total_;  // of messages, from its CLOSE
   std::optional<Error> ending_;

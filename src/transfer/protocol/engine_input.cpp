@@ -11,32 +11,37 @@ namespace {
 
 Error misplaced(FrameType type) { return violation(fmt::format("{} is not allowed here", to_string(type))); }
 
-Downgrade seen_from_here(Downgrade downgrade) {
-  downgrade.side = downgrade.side == Side::local ? Side::peer : Side::local;
-  return downgrade;
-}
-
 }  // namespace
 
-bool Engine::poll_fabric() {
-  // A bound, so that a fast peer cannot keep the timers and the stream waiting.
+bool Engine::poll_rails() {
+  bool any = false;
+  for (Way rail = 0; rail < rails().size(); ++rail) any = poll_rail(rail) || any;
+  return any;
+}
+
+bool Engine::poll_rail(Way rail) {
+  // A bound, so that a fast peer cannot keep the timers, the stream and the other rails waiting.
   constexpr unsigned kMaxEvents = 64;
+  RailSet& all = common_.rails;
   unsigned events = 0;
-  for (; events < kMaxEvents && fabric() != nullptr; ++events) {
-    const FabricEvent event = fabric()->poll();
+  for (; events < kMaxEvents && all.connected(rail); ++events) {
+    const FabricEvent event = all.fabric(rail).poll();
     switch (event.kind) {
       case FabricEvent::Kind::none: return events > 0;
-      case FabricEvent::Kind::sent: common_.channel.on_sent(); break;
+      case FabricEvent::Kind::sent: all.on_sent(rail); break;
       case FabricEvent::Kind::written:
-        common_.channel.on_written();
-        sender_.on_written();
+        all.channel(rail).on_written();
+        sender_.on_written(rail);
         break;
       case FabricEvent::Kind::received:
-        if (const Result<> handled = on_fabric_frame(event.bytes); !handled) abort(handled.error());
-        common_.channel.repost_receive();
+        if (const Result<> handled = on_rail_frame(rail, event.bytes); !handled) abort(handled.error());
+        if (all.connected(rail)) all.channel(rail).repost_receive();
         break;
       case FabricEvent::Kind::internal: break;  // The fabric has dealt with it.
-      case FabricEvent::Kind::failed: on_link_failure(text_of(event.bytes)); break;
+      case FabricEvent::Kind::failed:
+        all.on_failure(rail, text_of(event.bytes));
+        leave_lost_rails();
+        break;
     }
   }
   return events > 0;
@@ -49,62 +54,75 @@ void Engine::on_stream_bytes(std::size_t count) {
 
 void Engine::on_stream_end(std::string_view why) {
   // What the peer sent before it went may still be in the completion queue.
-  while (poll_fabric()) {
+  while (poll_rails()) {
   }
   if (!ending_) advance_closing();
   end({Code::peer_lost, "the peer was lost: " + std::string(why)}, Ender::peer);
   outbox().discard();
 }
 
-Result<> Engine::on_fabric_frame(Bytes bytes) {
+Result<> Engine::on_rail_frame(Way rail, Bytes bytes) {
   if (bytes.size() < kHeaderBytes) return violation("a frame is shorter than a header");
   const Result<Frame> frame = decode_header(bytes.data());
   VERBENA_PASS(frame);
   const Bytes body = bytes.subspan(kHeaderBytes);
   if (body.size() != frame->body_bytes) return malformed_body(frame->type);
-  VERBENA_PASS(common_.channel.on_received(*frame));
+  VERBENA_PASS(common_.rails.channel(rail).on_received(*frame));
+  if (frame->type == FrameType::greeting) return common_.rails.on_greeting(rail);
+  if (!rails().greeted(rail)) return misplaced(frame->type);
   if (frame->type == FrameType::credit) return {};
-  if (frame->type != FrameType::data) return on_channel_frame(*frame, body);
-  const Result<std::byte*> target = receiver_.place_data(*frame);
+  if (frame->type != FrameType::data) return on_channel_frame(rail, *frame, body);
+  const Result<std::byte*> target = receiver_.place_data(rail, *frame);
   VERBENA_PASS(target);
   std::copy(body.begin(), body.end(), *target);
-  receiver_.on_data(*frame);
+  receiver_.on_data(rail, *frame);
+  common_.rails.note_use();
   return {};
 }
 
 Result<> Engine::on_stream_frame(const Frame& frame, Bytes body) {
   if (frame.credits != 0) return violation("credits were sent over TCP");
   switch (frame.type) {
-    case FrameType::ack: return on_ack(body);
-    case FrameType::resume: return on_resume(frame, body);
     case FrameType::close: return on_close(frame, body);
     case FrameType::abort: return on_abort(body);
+    case FrameType::join: {
+      const Result<> handled = common_.rails.on_join(body);
+      leave_lost_rails();
+      return handled;
+    }
     case FrameType::put:
     case FrameType::fin: return misplaced(frame.type);
-    default: return peer_on_stream_ ? on_channel_frame(frame, body) : misplaced(frame.type);
+    default: return on_channel_frame(kStream, frame, body);
   }
 }
 
 Result<std::byte*> Engine::place_stream_data(const Frame& frame) {
-  if (!peer_on_stream_ || frame.credits != 0) return misplaced(frame.type);
-  return receiver_.place_data(frame);
+  if (frame.credits != 0) return misplaced(frame.type);
+  common_.rails.note_use();
+  return receiver_.place_data(kStream, frame);
 }
 
-Result<> Engine::on_channel_frame(const Frame& frame, Bytes body) {
+Result<> Engine::on_channel_frame(Way way, const Frame& frame, Bytes body) {
+  if (frame.type >= FrameType::eager && frame.type <= FrameType::pull) common_.rails.note_use();
   switch (frame.type) {
-    case FrameType::eager: return receiver_.on_eager(frame, body);
+    case FrameType::eager: return receiver_.on_eager(way, frame, body);
     case FrameType::announce: return receiver_.on_announce(frame);
     case FrameType::flush: return receiver_.on_flush(frame);
-    case FrameType::pull: return sender_.on_wish(frame, std::nullopt);
+    case FrameType::pull: return sender_.on_wish(way, frame, std::nullopt);
     case FrameType::ack: return on_ack(body);
     case FrameType::notice: return on_notice(body);
+    case FrameType::lost: {
+      const Result<> handled = common_.rails.on_lost(body);
+      leave_lost_rails();
+      return handled;
+    }
     case FrameType::put: {
       const auto target = decode<RemoteBuffer>(body);
-      return target ? sender_.on_wish(frame, target) : malformed_body(frame.type);
+      return target ? sender_.on_wish(way, frame, target) : malformed_body(frame.type);
     }
     case FrameType::fin: {
       const auto status = decode<WriteStatus>(body);
-      return status ? receiver_.on_fin(frame, *status) : malformed_body(frame.type);
+      return status ? receiver_.on_fin(way, frame, *status) : malformed_body(frame.type);
     }
     default: return misplaced(frame.type);
   }
@@ -116,19 +134,11 @@ Result<> Engine::on_ack(Bytes body) {
 }
 
 Result<> Engine::on_notice(Bytes body) {
-  const auto downgrade = decode<Downgrade>(body);
+  auto downgrade = decode<Downgrade>(body);
   if (!downgrade || downgrade->side != Side::local) return malformed_body(FrameType::notice);
-  common_.requests.note(seen_from_here(*downgrade));
+  downgrade->side = Side::peer;
+  common_.requests.note(std::move(*downgrade));
   return {};
-}
-
-Result<> Engine::on_resume(const Frame& frame, Bytes body) {
-  const auto cause = decode<Downgrade>(body);
-  if (!cause) return malformed_body(frame.type);
-  if (peer_on_stream_) return violation("RESUME was repeated, or there was no queue pair");
-  peer_on_stream_ = true;
-  if (fabric() != nullptr) fall_back(seen_from_here(*cause));
-  return ending_ ? Result<>() : sender_.resume(frame.message);
 }
 
 Result<> Engine::on_close(const Frame& frame, Bytes body) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "transfer/protocol/records.hpp"
 #include "transfer/result.hpp"
 
 namespace verbena::transfer {
@@ -20,11 +21,11 @@ struct FrameShape {
   std::size_t max_body_bytes;
 };
 
-constexpr std::array<FrameShape, 18> kFrameShapes{{
+constexpr std::array<FrameShape, 20> kFrameShapes{{
     {"HELLO", Numbers::none, kMaxRecordBytes},
     {"PROOF", Numbers::none, kMaxRecordBytes},
-    {"PROPOSE", Numbers::none, kMaxRecordBytes},
-    {"OFFER", Numbers::none, kMaxRecordBytes},
+    {"PROPOSE", Numbers::none, kMaxRailListBytes},
+    {"OFFER", Numbers::none, kMaxRailListBytes},
     {"VERDICT", Numbers::none, kMaxRecordBytes},
     {"EAGER", Numbers::message, kMaxEagerBytes},
     {"ANNOUNCE", Numbers::message_and_size, 0},
@@ -36,9 +37,11 @@ constexpr std::array<FrameShape, 18> kFrameShapes{{
     {"FLUSH", Numbers::message, 0},
     {"CREDIT", Numbers::none, 0},
     {"NOTICE", Numbers::none, kMaxRecordBytes},
-    {"RESUME", Numbers::message, kMaxRecordBytes},
+    {"LOST", Numbers::none, kMaxRecordBytes},
     {"CLOSE", Numbers::message, kMaxRecordBytes},
     {"ABORT", Numbers::none, kMaxRecordBytes},
+    {"JOIN", Numbers::none, kMaxRecordBytes},
+    {"GREETING", Numbers::none, kMaxGreetingBytes},
 }};
 
 bool numbers_fit(const Frame& frame, Numbers numbers) {
@@ -70,10 +73,27 @@ Result<> check_header_start(Bytes start) {
   for (std::size_t i = 0; i < std::min(start.size(), kHeaderStart.size()); ++i) {
     if (start[i] == kHeaderStart[i]) continue;
     if (i < 2) return violation("the peer does not speak verbena's protocol");
-    return violation(fmt::format("version {} of the protocol was sent to a program that speaks version {}",
-                                 static_cast<unsigned>(start[i]), kProtocolVersion));
+    const auto theirs = static_cast<unsigned>(start[i]);
+    return Error{Code::protocol,
+                 fmt::format("the peer speaks version {} of verbena's protocol, and this program version {}: "
+                             "upgrade verbena {}",
+                             theirs, kProtocolVersion, theirs < kProtocolVersion ? "on the peer" : "here")};
   }
   return {};
+}
+
+// The header, the number of ABORT and the start of its body are those of every version.
+std::optional<std::string> refusal_of_version(Bytes start) {
+  if (!text_of(start).starts_with("Vb") || start.size() < 3 || start[2] == kHeaderStart[2]) return {};
+  const auto theirs = static_cast<unsigned>(start[2]);
+  const Error error{
+      Code::protocol,
+      fmt::format("it speaks version {} of verbena's protocol, and this program version {}: "
+                  "upgrade verbena {}",
+                  kProtocolVersion, theirs, theirs < kProtocolVersion ? "here" : "on the peer")};
+  std::string frame = encode_frame({FrameType::abort}, encode(error) + std::string(40, '\0'));
+  frame[2] = static_cast<char>(theirs);
+  return frame;
 }
 
 Result<Frame> decode_header(const std::byte* header) {

@@ -16,10 +16,10 @@ void start_sodium() {
 
 Digest Challenge::digest(std::string_view key, Purpose purpose) const {
   static constexpr std::array<std::string_view, 4> kLabels{
-      "verbena 1 client proof", "verbena 1 server proof", "verbena 1 client token", "verbena 1 server token"};
+      "verbena 2 client proof", "verbena 2 server proof", "verbena 2 client token", "verbena 2 server token"};
   start_sodium();
   std::string text(kLabels.at(static_cast<std::size_t>(purpose)));
-  text.append(text_of(client)).append(text_of(server));
+  text.append(encode(client)).append(encode(server));
   crypto_auth_hmacsha256_state state;
   crypto_auth_hmacsha256_init(&state, reinterpret_cast<const unsigned char*>(key.empty() ? "" : key.data()),
                               key.size());

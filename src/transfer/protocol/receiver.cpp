@@ -9,6 +9,13 @@
 namespace verbena::transfer {
 namespace {
 
+// A message is not cut finer than this just to give each rail a part.
+constexpr std::uint64_t kMinShareBytes = std::uint64_t{128} << 10;
+
+ByteCounts copied_by(Way way, std::uint64_t bytes) {
+  return way == kStream ? ByteCounts{.tcp = bytes} : ByteCounts{.copied = bytes};
+}
+
 void add_counts(ByteCounts& sum, const ByteCounts& part) {
   sum.rdma += part.rdma;
   sum.copied += part.copied;
@@ -21,6 +28,9 @@ Error unasked(const Frame& frame) {
 }
 
 }  // namespace
+
+Receiver::Receiver(Common& common)
+    : common_(common), registrar_(common, Access::remote_write), rail_bytes_(common.rails.size()) {}
 
 void Receiver::add(Request request, std::span<std::byte> buffer) {
   posted_.push_back({request, buffer});
@@ -40,10 +50,6 @@ std::optional<std::uint64_t> Receiver::next_size() const {
   return matched_ < messages_.size() ? std::optional(messages_[matched_].size) : std::nullopt;
 }
 
-ByteCounts Receiver::by_channel(std::uint64_t bytes) const {
-  return common_.channel.fabric() != nullptr ? ByteCounts{.copied = bytes} : ByteCounts{.tcp = bytes};
-}
-
 Result<> Receiver::admit(const Frame& frame, std::uint64_t eager_bytes) {
   if (frame.message != seen()) {
     return violation(
@@ -56,24 +62,25 @@ Result<> Receiver::admit(const Frame& frame, std::uint64_t eager_bytes) {
   return {};
 }
 
-Result<> Receiver::on_eager(const Frame& frame, Bytes body) {
+Result<> Receiver::on_eager(Way way, const Frame& frame, Bytes body) {
+  if (is_repeat(frame)) return {};
   VERBENA_PASS(admit(frame, body.size()));
   if (messages_.empty() && !posted_.empty() && body.size() <= posted_.front().buffer.size()) {
     std::copy(body.begin(), body.end(), posted_.front().buffer.begin());
-    deliver(posted_.front().request, by_channel(body.size()), true);
+    if (way != kStream) rail_bytes_[way] += body.size();
+    deliver(posted_.front().request, copied_by(way, body.size()), true);
     posted_.pop_front();
     return {};
   }
-  messages_.push_back({.size = body.size(),
-                       .eager = true,
-                       .payload = std::string(text_of(body)),
-                       .arrived = by_channel(body.size()),
-                       .asked_to = body.size()});
+  messages_.push_back(
+      {.size = body.size(), .eager = true, .payload = std::string(text_of(body)), .asked_to = body.size()});
+  count(messages_.back(), way, copied_by(way, body.size()));
   match();
   return {};
 }
 
 Result<> Receiver::on_announce(const Frame& frame) {
+  if (is_repeat(frame)) return {};
   VERBENA_PASS(admit(frame, 0));
   messages_.push_back({.size = frame.size});
   match();
@@ -98,89 +105,141 @@ void Receiver::match() {
 }
 
 void Receiver::advance(Deadline now) {
+  registrar_.expire(now);
+  while (!gaps_.empty()) {
+    const Range gap = *gaps_.begin();
+    const std::uint64_t asked = ask(gap, now);
+    if (asked == 0) return acknowledge();
+    gaps_.erase(gaps_.begin());
+    if (asked < gap.size) gaps_.insert({gap.message, gap.offset + asked, gap.size - asked});
+  }
   for (std::uint64_t number = delivered_; number < delivered_ + matched_; ++number) {
-    while (at(number).asked_to < at(number).size && ask(number, now)) {
+    for (Message& message = at(number); message.asked_to < message.size;) {
+      const std::uint64_t asked = ask({number, message.asked_to, message.size - message.asked_to}, now);
+      if (asked == 0) return acknowledge();
+      message.asked_to += asked;
     }
-    if (at(number).asked_to < at(number).size) break;
   }
   acknowledge();
 }
 
-bool Receiver::ask(std::uint64_t number, Deadline now) {
-  if (fragments_.size() >= common_.options.fragments_in_flight) return false;
-  Message& message = at(number);
-  const Bytes rest = message.posted.buffer.first(message.size).subspan(message.asked_to);
-  const Registrar::Grant grant = common_.channel.fabric() != nullptr
-                                     ? registrar_.acquire(rest, now)
-                                     : Registrar::Grant{Registrar::Answer::copy, rest.size()};
-  if (grant.answer == Registrar::Answer::wait) return false;
-  Fragment& fragment = fragments_.emplace_back(
-      Fragment{number, message.asked_to, grant.bytes, Fragment::State::being_written, grant.region});
-  message.asked_to += grant.bytes;
-  if (grant.answer == Registrar::Answer::copy) {
-    pull(fragment);
-    return true;
+// Of those that have room. Rails that are level take turns. `passed_over` has a bit for each rail.
+std::optional<Way> Receiver::idlest_way(std::uint64_t passed_over) const {
+  const RailSet& rails = common_.rails;
+  const auto has_room = [this](Way way) {
+    return loads_[way].fragments < common_.options.fragments_in_flight;
+  };
+  if (rails.lead() == kStream) return has_room(kStream) ? rails.lead() : std::nullopt;
+  std::optional<Way> best;
+  for (unsigned i = 1; i <= rails.size(); ++i) {
+    const Way rail = (last_asked_ + i) % rails.size();
+    if (!rails.up(rail) || !has_room(rail) || (passed_over >> rail & 1U) != 0) continue;
+    if (!best || loads_[rail].bytes < loads_[*best].bytes) best = rail;
   }
-  const RemoteBuffer target{reinterpret_cast<std::uintptr_t>(rest.data()), grant.region.remote_key};
-  common_.channel.send_control({FrameType::put, number, fragment.offset, fragment.size}, encode(target));
-  return true;
+  return best;
+}
+
+// The most to ask for at once. TCP gets little while there are rails, since one may come back.
+std::uint64_t Receiver::share_of(Way way, std::uint64_t message_bytes) const {
+  const std::uint64_t fragment = common_.options.fragment_bytes;
+  if (way == kStream) return common_.rails.empty() ? UINT64_MAX : 4 * fragment;
+  if (common_.rails.up_count() == 1) return UINT64_MAX;
+  // With many messages under way, each rail can have whole ones.
+  const std::uint64_t rails = (common_.rails.up_count() - 1) / matched_ + 1;
+  // Parts of whole pages, and no crumb at the end of a message that is a little over a round size.
+  const std::uint64_t least = std::min(fragment, kMinShareBytes);
+  const std::uint64_t parts = std::max<std::uint64_t>(
+      std::clamp<std::uint64_t>(message_bytes / least, 1, rails), (message_bytes - 1) / fragment + 1);
+  return std::min(fragment, (((message_bytes - 1) / parts) | 4095U) + 1);
+}
+
+// Asks for the start of `wanted`, and gives how much that is: 0 if no way has room.
+std::uint64_t Receiver::ask(const Range& wanted, Deadline now) {
+  Message& message = at(wanted.message);
+  std::uint64_t passed_over = 0;
+  while (const std::optional<Way> way = idlest_way(passed_over)) {
+    const Bytes part =
+        message.posted.buffer.subspan(wanted.offset, std::min(wanted.size, share_of(*way, message.size)));
+    const Registrar::Grant grant = *way != kStream ? registrar_.acquire(*way, part, now)
+                                                   : Registrar::Grant{Registrar::Answer::copy, part.size()};
+    passed_over |= std::uint64_t{1} << *way;
+    if (grant.answer == Registrar::Answer::wait) continue;
+    fragments_.push_back({{wanted.message, wanted.offset, grant.bytes}, *way, false, grant.region});
+    ++loads_[*way].fragments;
+    loads_[*way].bytes += grant.bytes;
+    last_asked_ = *way;
+    if (grant.answer == Registrar::Answer::copy) {
+      pull(fragments_.back());
+    } else {
+      const RemoteBuffer target{reinterpret_cast<std::uintptr_t>(part.data()), grant.region.remote_key};
+      common_.rails.channel(*way).send_control({FrameType::put, wanted.message, wanted.offset, grant.bytes},
+                                               encode(target));
+    }
+    return grant.bytes;
+  }
+  return 0;
 }
 
 void Receiver::pull(Fragment& fragment) {
-  fragment.state = Fragment::State::being_copied;
-  common_.channel.send_control({FrameType::pull, fragment.message, fragment.offset, fragment.size});
+  fragment.pulled = true;
+  const Range& range = fragment.range;
+  common_.rails.channel(fragment.way)
+      .send_control({FrameType::pull, range.message, range.offset, range.size});
 }
 
-Result<> Receiver::on_fin(const Frame& frame, WriteStatus status) {
-  const auto found = std::ranges::find_if(fragments_, [&frame](const Fragment& fragment) {
-    return fragment.state == Fragment::State::being_written && fragment.message == frame.message &&
-           fragment.offset == frame.offset && fragment.size == frame.size;
+Result<> Receiver::on_fin(Way way, const Frame& frame, WriteStatus status) {
+  const auto found = std::ranges::find_if(fragments_, [&](const Fragment& fragment) {
+    return fragment.way == way && !fragment.pulled &&
+           fragment.range == Range{frame.message, frame.offset, frame.size};
   });
   if (found == fragments_.end()) return unasked(frame);
-  registrar_.release(std::exchange(found->region, {}));
-  if (status == WriteStatus::failed) {
-    pull(*found);
-  } else {
-    found->state = Fragment::State::written;
-    extend_prefixes();
-  }
+  registrar_.release(way, std::exchange(found->region, {}));
+  status == WriteStatus::failed ? pull(*found) : arrive(found, {.rdma = frame.size});
   return {};
 }
 
-Receiver::Fragment* Receiver::find_copy(const Frame& frame) {
-  const auto found = std::ranges::find_if(fragments_, [&frame](const Fragment& fragment) {
-    return fragment.state == Fragment::State::being_copied && fragment.message == frame.message &&
-           fragment.offset + fragment.copied_bytes == frame.offset &&
-           frame.size <= fragment.size - fragment.copied_bytes;
+Receiver::Fragments::iterator Receiver::find_copy(Way way, const Frame& frame) {
+  return std::ranges::find_if(fragments_, [&](const Fragment& fragment) {
+    return fragment.way == way && fragment.pulled && fragment.range.message == frame.message &&
+           fragment.range.offset == frame.offset && frame.size <= fragment.range.size;
   });
-  return found == fragments_.end() ? nullptr : &*found;
 }
 
-Result<std::byte*> Receiver::place_data(const Frame& frame) {
-  if (find_copy(frame) == nullptr) return unasked(frame);
+Result<std::byte*> Receiver::place_data(Way way, const Frame& frame) {
+  if (find_copy(way, frame) == fragments_.end()) return unasked(frame);
   return at(frame.message).posted.buffer.data() + frame.offset;
 }
 
-void Receiver::on_data(const Frame& frame) {
-  find_copy(frame)->copied_bytes += frame.size;
-  extend_prefixes();
+void Receiver::on_data(Way way, const Frame& frame) {
+  arrive(find_copy(way, frame), copied_by(way, frame.size));
 }
 
-// Bytes count only once all before them are here, so a range that is asked for again is not counted twice.
-void Receiver::extend_prefixes() {
-  for (; !fragments_.empty(); fragments_.pop_front()) {
-    const Fragment& fragment = fragments_.front();
-    const bool written = fragment.state == Fragment::State::written;
-    if (!written && fragment.copied_bytes < fragment.size) break;
-    add_counts(at(fragment.message).arrived,
-               written ? ByteCounts{.rdma = fragment.size} : by_channel(fragment.size));
-  }
+void Receiver::count(Message& message, Way way, const ByteCounts& bytes) const {
+  add_counts(message.arrived, bytes);
+  if (way == kStream) return;
+  message.rail_bytes.resize(rail_bytes_.size());
+  message.rail_bytes[way] += bytes.total();
+}
+
+// Each byte of a message is at any time in one place: not yet asked for, in one fragment, in one gap, or
+// counted. So a message is whole when its count is.
+void Receiver::arrive(Fragments::iterator fragment, const ByteCounts& bytes) {
+  count(at(fragment->range.message), fragment->way, bytes);
+  fragment->range.offset += bytes.total();
+  fragment->range.size -= bytes.total();
+  loads_[fragment->way].bytes -= bytes.total();
+  if (fragment->range.size > 0) return;
+  --loads_[fragment->way].fragments;
+  fragments_.erase(fragment);
   deliver_whole();
 }
 
 void Receiver::deliver_whole() {
   for (; matched_ > 0 && messages_.front().arrived.total() == messages_.front().size; --matched_) {
-    deliver(messages_.front().posted.request, messages_.front().arrived, messages_.front().eager);
+    const Message& message = messages_.front();
+    for (Way rail = 0; rail < message.rail_bytes.size(); ++rail)
+      rail_bytes_[rail] += message.rail_bytes[rail];
+    deliver(message.posted.request, message.arrived, message.eager);
     messages_.pop_front();
   }
 }
@@ -196,41 +255,46 @@ void Receiver::deliver(Request request, const ByteCounts& bytes, bool eager) {
 }
 
 Result<> Receiver::on_flush(const Frame& frame) {
-  if (frame.message > seen() || frame.message <= flush_count_) {
+  if (frame.message > seen() || (frame.message <= flush_count_ && common_.rails.empty())) {
     return violation("FLUSH is repeated, or names a message that was not sent");
   }
-  flush_count_ = frame.message;
+  flush_count_ = std::max(flush_count_, frame.message);
   receipt_due_ = receipt_due_ || delivered_ > acknowledged_;
   return {};
 }
 
 // The application may make no further call for a long time, so a receipt never waits for a credit: it takes
-// TCP instead. A peer that does not read gets none, which closes its window and so bounds the outbox.
+// TCP instead. TCP may run over a dead link, so a rail then gets one too, once it has room. A peer that does
+// not read gets none, which closes its window and so bounds the outbox.
 void Receiver::acknowledge() {
   constexpr std::uint64_t kMaxBacklogBytes = 2 * kMaxDataBytes;
-  Channel& channel = common_.channel;
-  if (!receipt_due_ || channel.outbox().backlog_bytes() > kMaxBacklogBytes) return;
-  if (channel.ready()) {
-    channel.send_control({FrameType::ack}, encode(receipt()));
-  } else {
-    channel.outbox().add({FrameType::ack}, encode(receipt()));
-  }
+  if (!receipt_due_ && !receipt_owed_to_rail_) return;
+  RailSet& rails = common_.rails;
+  const Way lead = rails.lead().value_or(kStream);
+  const bool by_rail = lead != kStream && rails.channel(lead).ready();
+  if (!by_rail && (!receipt_due_ || rails.outbox().backlog_bytes() > kMaxBacklogBytes)) return;
+  rails.channel(by_rail ? lead : kStream).send_control({FrameType::ack}, encode(receipt()));
+  receipt_owed_to_rail_ = !by_rail && !rails.empty();
   receipt_due_ = false;
   acknowledged_ = delivered_;
   window_bytes_ -= std::exchange(delivered_eager_bytes_, 0);
 }
 
-void Receiver::leave_fabric() {
-  for (const Fragment& fragment : fragments_) registrar_.release(fragment.region);
-  fragments_.clear();
-  registrar_.cancel_retry();
-  for (Message& message : messages_) message.asked_to = message.arrived.total();
-  flush_count_ = 0;
-  receipt_due_ = true;  // the last receipt may have been lost
+void Receiver::leave_rail(Way rail) {
+  std::erase_if(fragments_, [&](const Fragment& fragment) {
+    if (fragment.way != rail) return false;
+    registrar_.release(rail, fragment.region);
+    gaps_.insert(fragment.range);
+    return true;
+  });
+  loads_[rail] = {};
+  receipt_due_ = receipt_due_ || delivered_ > 0;  // the last receipt may have been lost
 }
 
 void Receiver::end(const Error& error, bool keep_whole) {
-  leave_fabric();
+  for (const Fragment& fragment : fragments_) registrar_.release(fragment.way, fragment.region);
+  fragments_.clear();
+  gaps_.clear();
   for (std::size_t i = 0; i < matched_; ++i) common_.requests.finish(messages_[i].posted.request, error);
   const auto first_lost =
       keep_whole && matched_ == 0 ? std::ranges::find(messages_, false, &Message::eager) : messages_.begin();

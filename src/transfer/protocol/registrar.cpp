@@ -13,135 +13,133 @@ constexpr std::size_t kMinFragmentBytes = std::size_t{64} << 10;
 constexpr std::size_t kPinnedFragmentBytes = std::size_t{8} << 20;
 // After this many registrations in a row, a shrunken fragment doubles: the limit may have lifted.
 constexpr unsigned kSuccessesToGrow = 32;
+constexpr unsigned kSparedAttempts = 256;
 constexpr unsigned kMaxRetryDoublings = 6;
-
-std::uintptr_t address_of(Bytes bytes) { return reinterpret_cast<std::uintptr_t>(bytes.data()); }
 
 // Memlock and the rdma cgroup are shared with others, who may let go. Any other refusal is for good.
 bool may_lift(int errno_value) { return errno_value == ENOMEM || errno_value == EAGAIN; }
 
 }  // namespace
 
-bool overlaps(Bytes a, Bytes b) {
-  return address_of(a) < address_of(b) + b.size() && address_of(b) < address_of(a) + a.size();
-}
-
-Result<> PinnedBuffers::add(Bytes memory, Access access) {
-  Region region;
-  if (const int error = fabric_->register_memory(memory, access, region); error != 0) {
-    return Error{Code::no_rdma, fabric_->explain(error).message};
-  }
-  entries_.push_back({memory, access, region});
-  return {};
-}
-
-void PinnedBuffers::remove(Bytes memory) {
-  std::erase_if(entries_, [&](const Entry& entry) {
-    if (!overlaps(entry.memory, memory)) return false;
-    fabric_->deregister(entry.region);
-    return true;
-  });
-}
-
-void PinnedBuffers::clear() {
-  for (const Entry& entry : entries_) fabric_->deregister(entry.region);
-  entries_.clear();
-}
-
-std::optional<Region> PinnedBuffers::find(Bytes range, Access access) const {
-  for (const Entry& entry : entries_) {
-    if (access <= entry.access && address_of(range) >= address_of(entry.memory) &&
-        address_of(range) + range.size() <= address_of(entry.memory) + entry.memory.size()) {
-      return Region{nullptr, entry.region.local_key, entry.region.remote_key};
-    }
-  }
-  return std::nullopt;
-}
-
-Common::Common(Options settings, Fabric* queue_pair, const Geometry& peer)
-    : options(std::move(settings)),
-      fabric(queue_pair),
-      channel(queue_pair, peer, options.copies_in_flight),
-      pinned(queue_pair) {}
-
 void Common::step_down(Downgrade downgrade, Step step) {
   downgrade.step = step;
-  if (requests.note(std::move(downgrade))) {
-    channel.send_control({.type = FrameType::notice}, encode(requests.downgrades().back()));
+  if (requests.note(std::move(downgrade))) tell(requests.downgrades().back());
+}
+
+void Common::tell(const Downgrade& downgrade) {
+  rails.channel(rails.lead().value_or(kStream)).send_control({FrameType::notice}, encode(downgrade));
+}
+
+Registrar::Registrar(Common& common, Access access) : common_(common), access_(access) {
+  for (Way rail = 0; rail < common.rails.size(); ++rail) {
+    const std::uint64_t most = common.rails.fabric(rail).max_region_bytes();
+    budgets_.push_back({rail, std::min<std::uint64_t>(common.options.fragment_bytes, most)});
   }
 }
 
-Registrar::Registrar(Common& common, Access access)
-    : common_(common),
-      access_(access),
-      most_bytes_(
-          std::min<std::uint64_t>(common.options.fragment_bytes,
-                                  common.fabric != nullptr ? common.fabric->max_region_bytes() : UINT64_MAX)),
-      fragment_bytes_(most_bytes_) {}
+Deadline Registrar::retry_time() const {
+  Deadline first = kNever;
+  for (const Budget& budget : budgets_) first = std::min(first, budget.retry_time);
+  return first;
+}
 
-Registrar::Grant Registrar::acquire(Bytes wanted, Deadline now) {
-  if (waiting_for_release_ || (retry_time_ != kNever && now < retry_time_)) return {};
-  retry_time_ = kNever;
-  const Bytes whole = wanted.first(std::min(wanted.size(), most_bytes_));
-  const Bytes stretch = wanted.first(std::min(wanted.size(), std::max(most_bytes_, kPinnedFragmentBytes)));
-  if (const auto region = common_.pinned.find(stretch, access_)) {
+void Registrar::expire(Deadline now) {
+  for (Budget& budget : budgets_) {
+    if (budget.retry_time <= now) budget.retry_time = kNever;
+  }
+}
+
+Registrar::Grant Registrar::acquire(Way rail, Bytes wanted, Deadline now) {
+  Budget& budget = budgets_[rail];
+  if (budget.waiting_for_release || budget.retry_time != kNever) return {};
+  const Bytes stretch =
+      wanted.first(std::min(wanted.size(), std::max(budget.most_bytes, kPinnedFragmentBytes)));
+  if (const auto region = common_.pinned.find(rail, stretch, access_)) {
     return {Answer::granted, stretch.size(), *region};
   }
   for (;;) {
-    const Bytes range = wanted.first(std::min(wanted.size(), fragment_bytes_));
+    const Bytes range = wanted.first(std::min(wanted.size(), budget.fragment_bytes));
     Region region;
-    const int error = common_.fabric->register_memory(range, access_, region);
+    const int error = try_to_register(rail, range, region);
     if (error == 0) {
-      on_success(range.size());
+      on_success(budget, range.size());
       return {Answer::granted, range.size(), region};
     }
-    successes_ = 0;
-    if (!shrink(error, range.size())) return {on_refusal(error, range.size(), now), whole.size()};
+    budget.successes = 0;
+    if (shrink(budget, error, range.size())) continue;
+    return {on_refusal(budget, error, range.size(), now), std::min(wanted.size(), budget.most_bytes)};
   }
 }
 
-void Registrar::release(const Region& region) {
-  if (region.handle == nullptr) return;
-  common_.fabric->deregister(region);
-  --held_;
-  waiting_for_release_ = false;
+// A refusal costs a system call, and with some drivers a line in the kernel's log. So while fragments are in
+// flight, what has been refused is asked for only now and then.
+int Registrar::try_to_register(Way rail, Bytes range, Region& region) {
+  const std::size_t total = held_bytes_ + range.size();
+  if (held_ > 0 && total >= too_many_bytes_ && ++spared_ % kSparedAttempts != 0) return ENOMEM;
+  const int error = common_.rails.fabric(rail).register_memory(range, access_, region);
+  if (error == ENOMEM) too_many_bytes_ = std::min(too_many_bytes_, total);
+  if (error != 0) return error;
+  if (total >= too_many_bytes_) too_many_bytes_ = SIZE_MAX;
+  region.bytes = range.size();
+  held_bytes_ = total;
+  return 0;
 }
 
-void Registrar::on_success(std::size_t bytes) {
+void Registrar::release(Way rail, const Region& region) {
+  if (region.handle == nullptr) return;
+  common_.rails.fabric(rail).deregister(region);
+  --budgets_[rail].held;
+  --held_;
+  held_bytes_ -= region.bytes;
+  for (Budget& budget : budgets_) budget.waiting_for_release = false;
+}
+
+void Registrar::step_down(const Budget& budget, int errno_value, Step step) {
+  if (std::exchange(last_step_, std::pair(errno_value, step)) == std::pair(errno_value, step)) return;
+  common_.step_down(common_.rails.fabric(budget.rail).explain(errno_value), step);
+}
+
+void Registrar::on_success(Budget& budget, std::size_t bytes) {
   ++held_;
-  attempts_ = 0;
-  if (bytes < refused_bytes_) return;
-  refused_bytes_ = 0;
-  if (fragment_bytes_ < most_bytes_) {
-    if (successes_ == 0) common_.step_down(common_.fabric->explain(ENOMEM), Step::smaller_fragments);
-    if (successes_ % kSuccessesToGrow == kSuccessesToGrow - 1) {
-      fragment_bytes_ = std::min(most_bytes_, 2 * fragment_bytes_);
+  ++budget.held;
+  budget.attempts = 0;
+  if (bytes < budget.refused_bytes) return;
+  budget.refused_bytes = 0;
+  if (budget.fragment_bytes < budget.most_bytes) {
+    if (budget.successes == 0) step_down(budget, ENOMEM, Step::smaller_fragments);
+    if (budget.successes % kSuccessesToGrow == kSuccessesToGrow - 1) {
+      budget.fragment_bytes = std::min(budget.most_bytes, 2 * budget.fragment_bytes);
     }
   }
-  ++successes_;
+  ++budget.successes;
 }
 
 // Two fragments in flight keep the link busy, so with two held it is better to wait than to shrink.
-bool Registrar::shrink(int errno_value, std::size_t tried_bytes) {
-  const std::size_t least = std::clamp<std::size_t>(most_bytes_ / 16, 1, kMinFragmentBytes);
-  if (errno_value != ENOMEM || held_ >= 2 || tried_bytes <= least) return false;
-  while (fragment_bytes_ >= tried_bytes) fragment_bytes_ = std::max(least, fragment_bytes_ / 2);
+bool Registrar::shrink(Budget& budget, int errno_value, std::size_t tried_bytes) {
+  const std::size_t least = std::clamp<std::size_t>(budget.most_bytes / 16, 1, kMinFragmentBytes);
+  if (errno_value != ENOMEM || budget.held >= 2 || tried_bytes <= least) return false;
+  while (budget.fragment_bytes >= tried_bytes) {
+    budget.fragment_bytes = std::max(least, budget.fragment_bytes / 2);
+  }
   return true;
 }
 
-Registrar::Answer Registrar::on_refusal(int errno_value, std::size_t tried_bytes, Deadline now) {
-  if (may_lift(errno_value) && held_ > 0) {
-    common_.step_down(common_.fabric->explain(errno_value), Step::smaller_fragments);
-    waiting_for_release_ = true;
+Registrar::Answer Registrar::on_refusal(Budget& budget, int errno_value, std::size_t tried_bytes,
+                                        Deadline now) {
+  // Memlock is the process's, and the cgroup's limit is each device's.
+  if (may_lift(errno_value) && (errno_value == ENOMEM ? held_ : budget.held) > 0) {
+    step_down(budget, errno_value, Step::smaller_fragments);
+    budget.waiting_for_release = true;
     return Answer::wait;
   }
-  if (may_lift(errno_value) && refused_bytes_ == 0 && attempts_ < common_.options.retries) {
-    retry_time_ = now + common_.options.retry_delay * (1U << std::min(attempts_++, kMaxRetryDoublings));
+  if (may_lift(errno_value) && budget.refused_bytes == 0 && budget.attempts < common_.options.retries) {
+    budget.retry_time =
+        now + common_.options.retry_delay * (1U << std::min(budget.attempts++, kMaxRetryDoublings));
     ++common_.retries;
     return Answer::wait;
   }
-  if (may_lift(errno_value)) refused_bytes_ = tried_bytes;
-  common_.step_down(common_.fabric->explain(errno_value), Step::copy);
+  if (may_lift(errno_value)) budget.refused_bytes = tried_bytes;
+  step_down(budget, errno_value, Step::copy);
   return Answer::copy;
 }
 

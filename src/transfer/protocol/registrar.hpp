@@ -1,47 +1,22 @@
 #pragma once
 
-#include "transfer/protocol/channel.hpp"
+#include "transfer/protocol/pinned_buffers.hpp"
 #include "transfer/protocol/request_table.hpp"
 
 namespace verbena::transfer {
 
-// The buffers that the user has registered.
-class PinnedBuffers {
- public:
-  explicit PinnedBuffers(Fabric* fabric) : fabric_(fabric) {}
-  PinnedBuffers(const PinnedBuffers&) = delete;
-  PinnedBuffers& operator=(const PinnedBuffers&) = delete;
-  ~PinnedBuffers() { clear(); }
-
-  Result<> add(Bytes memory, Access access);
-  void remove(Bytes memory);
-  void clear();
-  std::optional<Region> find(Bytes range, Access access) const;
-
- private:
-  struct Entry {
-    Bytes memory;
-    Access access;
-    Region region;
-  };
-  Fabric* fabric_;
-  std::vector<Entry> entries_;
-};
-
-bool overlaps(Bytes a, Bytes b);
-
 // What the two directions of a connection share.
 struct Common {
-  Common(Options settings, Fabric* queue_pair, const Geometry& peer);
+  Common(Options settings, const RailPlan& plan) : options(std::move(settings)), rails(options, plan) {}
 
   // Records a downgrade of this end, and tells the peer if it is new.
   void step_down(Downgrade downgrade, Step step);
+  void tell(const Downgrade& downgrade);
 
   Options options;
-  Fabric* fabric;  // unlike the channel's, still there after the fence
-  Channel channel;
+  RailSet rails;
   RequestTable requests;
-  PinnedBuffers pinned;
+  PinnedBuffers pinned{rails};
   std::uint64_t retries = 0;
 };
 
@@ -59,28 +34,42 @@ class Registrar {
 
   Registrar(Common& common, Access access);
 
-  Grant acquire(Bytes wanted, Deadline now);
-  void release(const Region& region);
+  Grant acquire(Way rail, Bytes wanted, Deadline now);
+  void release(Way rail, const Region& region);
   // When acquire should be called again, although nothing else happens.
-  Deadline retry_time() const { return retry_time_; }
-  void cancel_retry() { retry_time_ = kNever; }
+  Deadline retry_time() const;
+  // Before each round of acquiring: a retry that is due by `now` needs no timer any more.
+  void expire(Deadline now);
 
  private:
-  void on_success(std::size_t bytes);
-  bool shrink(int errno_value, std::size_t tried_bytes);
-  Answer on_refusal(int errno_value, std::size_t tried_bytes, Deadline now);
+  struct Budget {
+    Way rail;
+    std::size_t most_bytes;
+    std::size_t fragment_bytes = most_bytes;
+    unsigned held = 0;
+    unsigned successes = 0;  // in a row
+    unsigned attempts = 0;
+    bool waiting_for_release = false;
+    // The size on which the retries were used up. Until as much is granted, fragments try once and do not
+    // wait.
+    std::size_t refused_bytes = 0;
+    Deadline retry_time = kNever;
+  };
+
+  int try_to_register(Way rail, Bytes range, Region& region);
+  void step_down(const Budget& budget, int errno_value, Step step);
+  void on_success(Budget& budget, std::size_t bytes);
+  static bool shrink(Budget& budget, int errno_value, std::size_t tried_bytes);
+  Answer on_refusal(Budget& budget, int errno_value, std::size_t tried_bytes, Deadline now);
 
   Common& common_;
   Access access_;
-  std::size_t most_bytes_;
-  std::size_t fragment_bytes_;
-  unsigned held_ = 0;
-  unsigned successes_ = 0;  // in a row
-  unsigned attempts_ = 0;
-  bool waiting_for_release_ = false;
-  // The size on which the retries were used up. Until as much is granted, fragments try once and do not wait.
-  std::size_t refused_bytes_ = 0;
-  Deadline retry_time_ = kNever;
+  std::vector<Budget> budgets_;  // one for each rail
+  unsigned held_ = 0;            // on all of them
+  std::size_t held_bytes_ = 0;
+  std::size_t too_many_bytes_ = SIZE_MAX;  // the least that memlock has refused to let this direction hold
+  unsigned spared_ = 0;                    // attempts that were not made because of that
+  std::pair<int, Step> last_step_{};       // which need not be explained again
 };
 
 }  // namespace verbena::transfer

@@ -3,10 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "transfer/result.hpp"
 
 namespace verbena::transfer {
+
+Sender::Sender(Common& common) : common_(common), registrar_(common, Access::local_read) {
+  for (Way rail = 0; rail < common.rails.size(); ++rail) work_.push_back({rail});
+  work_.push_back({kStream});
+  receipt_.rail_bytes.resize(common.rails.size());
+}
 
 bool Sender::withdraw(Request request) {
   if (std::erase_if(flushes_, [request](const Flush& flush) { return flush.request == request; }) > 0) {
@@ -23,13 +30,21 @@ bool Sender::withdraw(Request request) {
 void Sender::flush(Request request) { flushes_.push_back({request, count()}); }
 
 void Sender::advance(Deadline now) {
-  if (!paused_) {
-    send_heads();
-    ask_for_receipt();
+  RailSet& rails = common_.rails;
+  if (std::exchange(lead_changes_, rails.lead_changes()) != rails.lead_changes()) {
+    // The new lead starts over at the first message that may not have arrived. The peer drops repeats.
+    next_head_ = receipt_.messages;
+    flush_sent_ = 0;
   }
-  while (!wishes_.empty() &&
-         (wishes_.front().target ? serve_put(wishes_.front(), now) : serve_pull(wishes_.front()))) {
-    wishes_.pop_front();
+  if (const std::optional<Way> lead = rails.lead()) {
+    send_heads(rails.channel(*lead));
+    ask_for_receipt(rails.channel(*lead));
+  }
+  registrar_.expire(now);
+  for (Work& work : work_) {
+    while (!work.wishes.empty() && (work.wishes.front().target ? serve_put(work, now) : serve_pull(work))) {
+      work.wishes.pop_front();
+    }
   }
   settle();
 }
@@ -38,96 +53,94 @@ bool Sender::open_next() {
   if (waiting_.empty() || open_.size() >= kWindowMessages) return false;
   const Waiting next = waiting_.front();
   const bool eager =
-      next.message.size() <= std::min(common_.options.eager_bytes, common_.channel.max_body_bytes());
+      next.message.size() <= std::min(common_.options.eager_bytes, common_.rails.max_body_bytes());
   if (eager && eager_bytes_ + next.message.size() > kWindowBytes) return false;
   waiting_.pop_front();
   Message& message =
       open_.emplace_back(Message{.request = next.request, .bytes = next.message, .eager = eager});
   if (!eager) return true;
   eager_bytes_ += message.bytes.size();
-  if (common_.channel.fabric() != nullptr) {
+  if (!common_.rails.empty()) {
     message.copy = text_of(message.bytes);
     message.bytes = bytes_of(message.copy);
   }
   return true;
 }
 
-void Sender::send_heads() {
-  while (common_.channel.ready() && (next_head_ < first_ + open_.size() || open_next())) {
+void Sender::send_heads(Channel& lead) {
+  while (lead.ready() && (next_head_ < first_ + open_.size() || open_next())) {
     Message& message = at(next_head_);
     if (message.eager) {
-      message.outbox_end = common_.channel.send_payload({FrameType::eager, next_head_}, message.bytes);
+      message.outbox_end =
+          std::max(message.outbox_end, lead.send_payload({FrameType::eager, next_head_}, message.bytes));
     } else {
-      common_.channel.send_control({FrameType::announce, next_head_, 0, message.bytes.size()});
+      lead.send_control({FrameType::announce, next_head_, 0, message.bytes.size()});
     }
-    ++next_head_;
+    heads_sent_ = std::max(heads_sent_, ++next_head_);
+    common_.rails.note_use();
   }
 }
 
-void Sender::ask_for_receipt() {
+void Sender::ask_for_receipt(Channel& lead) {
   for (const Flush& flush : flushes_) {
     if (flush.count > std::max(flush_sent_, receipt_.messages) && flush.count <= next_head_) {
-      common_.channel.send_control({FrameType::flush, flush.count});
+      lead.send_control({FrameType::flush, flush.count});
       flush_sent_ = flush.count;
     }
   }
 }
 
 // The FIN follows the writes on the same queue pair, so it arrives only after they have landed.
-bool Sender::serve_put(Wish& wish, Deadline now) {
+bool Sender::serve_put(Work& work, Deadline now) {
+  Wish& wish = work.wishes.front();
+  Channel& channel = common_.rails.channel(work.way);
   Message& message = at(wish.range.message);
   WriteStatus status = WriteStatus::written;
   while (wish.given_bytes < wish.range.size && status == WriteStatus::written) {
-    if (!common_.channel.ready_for_write()) return false;
+    if (!channel.ready_for_write()) return false;
     const Bytes rest = message.bytes.subspan(wish.range.offset, wish.range.size).subspan(wish.given_bytes);
-    const Registrar::Grant grant = registrar_.acquire(rest, now);
+    const Registrar::Grant grant = registrar_.acquire(work.way, rest, now);
     if (grant.answer == Registrar::Answer::wait) return false;
     if (grant.answer == Registrar::Answer::copy) {
       status = WriteStatus::failed;
-      failed_ranges_.push_back({FrameType::pull, wish.range.message, wish.range.offset, wish.range.size});
       break;
     }
-    writes_.push_back({wish.range.message, grant.region});
+    work.writes.push_back({wish.range.message, grant.region});
     ++message.writes;
-    common_.channel.write(rest.first(grant.bytes), grant.region,
-                          {wish.target->address + wish.given_bytes, wish.target->key});
+    channel.write(rest.first(grant.bytes), grant.region,
+                  {wish.target->address + wish.given_bytes, wish.target->key});
     wish.given_bytes += grant.bytes;
   }
   if (status == WriteStatus::written) message.given_bytes += wish.range.size;
-  common_.channel.send_control({FrameType::fin, wish.range.message, wish.range.offset, wish.range.size},
-                               encode(status));
+  channel.send_control({FrameType::fin, wish.range.message, wish.range.offset, wish.range.size},
+                       encode(status));
   return true;
 }
 
-bool Sender::serve_pull(Wish& wish) {
+bool Sender::serve_pull(Work& work) {
+  Wish& wish = work.wishes.front();
+  Channel& channel = common_.rails.channel(work.way);
   Message& message = at(wish.range.message);
   while (wish.given_bytes < wish.range.size) {
-    if (!common_.channel.ready_for_data()) return false;
+    if (!channel.ready_for_data()) return false;
     const std::uint64_t offset = wish.range.offset + wish.given_bytes;
-    const auto size =
-        std::min<std::uint64_t>(wish.range.size - wish.given_bytes, common_.channel.max_body_bytes());
-    message.outbox_end = common_.channel.send_payload({FrameType::data, wish.range.message, offset, size},
-                                                      message.bytes.subspan(offset, size));
+    const auto size = std::min<std::uint64_t>(wish.range.size - wish.given_bytes, channel.max_body_bytes());
+    const std::uint64_t end = channel.send_payload({FrameType::data, wish.range.message, offset, size},
+                                                   message.bytes.subspan(offset, size));
+    message.outbox_end = std::max(message.outbox_end, end);
     wish.given_bytes += size;
     message.given_bytes += size;
   }
   return true;
 }
 
-Result<> Sender::on_wish(const Frame& frame, std::optional<RemoteBuffer> target) {
-  const auto failed = std::ranges::find_if(failed_ranges_, [&frame](const Frame& range) {
-    return range.type == frame.type && range.message == frame.message && range.offset == frame.offset &&
-           range.size == frame.size;
-  });
-  if (failed != failed_ranges_.end()) {
-    failed_ranges_.erase(failed);
-  } else {
-    VERBENA_PASS(accept_range(frame));
-  }
-  if (wishes_.size() + failed_ranges_.size() >= kMaxFragments) {
-    return violation("too many fragments were asked for at once");
-  }
-  wishes_.push_back({frame, target});
+Result<> Sender::on_wish(Way way, const Frame& frame, std::optional<RemoteBuffer> target) {
+  // The peer has given this rail up, and has had the range by another.
+  if (way != kStream && frame.message < receipt_.messages) return {};
+  VERBENA_PASS(accept_range(frame));
+  std::deque<Wish>& wishes = work_on(way).wishes;
+  if (wishes.size() >= kMaxFragments) return violation("too many fragments were asked for at once");
+  wishes.push_back({frame, target});
   return {};
 }
 
@@ -137,50 +150,62 @@ Result<> Sender::accept_range(const Frame& frame) {
                                  frame.offset, frame.message, why));
   };
   if (abandoned_) return refuse("came after CLOSE");
-  if (frame.message < receipt_.messages || frame.message >= next_head_ || at(frame.message).eager) {
+  if (frame.message < receipt_.messages || frame.message >= heads_sent_ || at(frame.message).eager) {
     return refuse("names no announced message");
   }
   Message& message = at(frame.message);
   if (frame.offset + frame.size > message.bytes.size()) return refuse("is out of range");
-  if (frame.offset > message.asked_to || (frame.offset < message.asked_to && !message.may_rewind)) {
-    return refuse("is repeated or out of order");
-  }
-  message.asked_to = frame.offset + frame.size;
-  message.may_rewind = false;
+  // Wishes on several ways come in any order, and a range is asked for again when its write or its rail
+  // fails.
+  if (common_.rails.empty() && frame.offset != message.asked_to) return refuse("is repeated or out of order");
+  message.asked_to = std::max(message.asked_to, frame.offset + frame.size);
   return {};
 }
 
-void Sender::on_written() {
-  registrar_.release(writes_.front().region);
-  --at(writes_.front().message).writes;
-  writes_.pop_front();
+void Sender::on_written(Way rail) {
+  std::deque<Write>& writes = work_[rail].writes;
+  registrar_.release(rail, writes.front().region);
+  --at(writes.front().message).writes;
+  writes.pop_front();
 }
 
-// A receipt over TCP can overtake one on the queue pair, so an older one is no error.
+// A receipt on one way can overtake one on another, so an older one is no error.
 Result<> Sender::on_receipt(const Receipt& receipt) {
   if (receipt.messages < receipt_.messages || abandoned_) return {};
-  const auto unsent = [&receipt](const Frame& range) { return range.message < receipt.messages; };
-  if (receipt.messages > next_head_ || std::ranges::any_of(wishes_, unsent, &Wish::range)) {
-    return violation("a message was acknowledged that was not sent");
-  }
-  std::uint64_t total = receipt_.bytes.total();
-  for (std::uint64_t number = receipt_.messages; number < receipt.messages; ++number) {
-    const Message& message = at(number);
-    if (message.outbox_end > common_.channel.outbox().written() ||
-        (!message.eager && message.given_bytes < message.bytes.size())) {
-      return violation("a message was acknowledged that was not sent");
-    }
-    total += message.bytes.size();
-  }
-  if (total != receipt.bytes.total()) return violation("the bytes acknowledged are not the bytes sent");
+  VERBENA_PASS(check_receipt(receipt));
   receipt_ = receipt;
+  next_head_ = std::max(next_head_, receipt.messages);
+  for (Work& work : work_) {
+    std::erase_if(work.wishes, [&](const Wish& wish) { return wish.range.message < receipt.messages; });
+  }
   settle();
   return {};
 }
 
+Result<> Sender::check_receipt(const Receipt& receipt) {
+  const auto unsent = [] { return violation("a message was acknowledged that was not sent"); };
+  if (receipt.messages > heads_sent_) return unsent();
+  std::uint64_t total = receipt_.bytes.total();
+  for (std::uint64_t number = receipt_.messages; number < receipt.messages; ++number) {
+    const Message& message = at(number);
+    const bool in_outbox = message.outbox_end > common_.rails.outbox().written();
+    const bool may_be_repeat = message.eager && !common_.rails.empty();
+    if ((in_outbox && !may_be_repeat) || (!message.eager && message.given_bytes < message.bytes.size())) {
+      return unsent();
+    }
+    total += message.bytes.size();
+  }
+  const std::uint64_t by_rail = std::reduce(receipt.rail_bytes.begin(), receipt.rail_bytes.end());
+  if (total != receipt.bytes.total() || receipt.rail_bytes.size() != common_.rails.size() ||
+      by_rail != receipt.bytes.rdma + receipt.bytes.copied) {
+    return violation("the bytes acknowledged are not the bytes sent");
+  }
+  return {};
+}
+
 void Sender::settle() {
-  const std::uint64_t written = common_.channel.outbox().written();
-  for (; next_eager_ < next_head_; ++next_eager_) {
+  const std::uint64_t written = common_.rails.outbox().written();
+  for (; next_eager_ < heads_sent_; ++next_eager_) {
     const Message& message = at(next_eager_);
     if (!message.eager) continue;
     if (message.outbox_end > written) break;
@@ -188,6 +213,8 @@ void Sender::settle() {
   }
   // The receipt can come before the completion of the last write, which still needs the buffer.
   for (; first_ < receipt_.messages && open_.front().writes == 0; ++first_) {
+    // A repeat that is still in the outbox must outlive its message.
+    if (open_.front().outbox_end > written) common_.rails.outbox().stop_borrowing();
     if (open_.front().eager) eager_bytes_ -= open_.front().bytes.size();
     common_.requests.finish(open_.front().request, open_.front().bytes.size());
     open_.pop_front();
@@ -199,24 +226,9 @@ void Sender::settle() {
   });
 }
 
-void Sender::leave_fabric() {
-  while (!writes_.empty()) on_written();
-  registrar_.cancel_retry();
-  wishes_.clear();
-  failed_ranges_.clear();
-  for (Message& message : open_) message.may_rewind = true;
-  flush_sent_ = 0;
-  paused_ = true;
-}
-
-Result<> Sender::resume(std::uint64_t first_unseen) {
-  if (!paused_) return violation("RESUME was repeated");
-  if (first_unseen < receipt_.messages || first_unseen > next_head_) {
-    return violation("RESUME names a message that is not open");
-  }
-  next_head_ = first_unseen;
-  paused_ = false;
-  return {};
+void Sender::leave_rail(Way rail) {
+  while (!work_[rail].writes.empty()) on_written(rail);
+  work_[rail].wishes.clear();
 }
 
 Result<> Sender::abandon(const Error& error) {
@@ -237,7 +249,8 @@ Result<> Sender::abandon(const Error& error) {
 }
 
 void Sender::end(const Error& error, bool receipt_is_final) {
-  leave_fabric();
+  for (Way rail = 0; rail < common_.rails.size(); ++rail) leave_rail(rail);
+  work_.back().wishes.clear();
   settle();
   const Error unknown{Code::outcome_unknown, "sent, but not acknowledged: " + error.message};
   bool all_given = waiting_.empty();
@@ -251,7 +264,7 @@ void Sender::end(const Error& error, bool receipt_is_final) {
     const bool doubtful = all_given || flush.count < count();
     common_.requests.finish(flush.request, doubtful && !receipt_is_final ? unknown : error);
   }
-  first_ = next_head_ = next_eager_ = count();
+  first_ = next_head_ = heads_sent_ = next_eager_ = count();
   open_.clear();
   waiting_.clear();
   flushes_.clear();

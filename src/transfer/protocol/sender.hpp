@@ -9,7 +9,7 @@ namespace verbena::transfer {
 // The sending direction: numbers messages, and gives the receiver the ranges that it asks for.
 class Sender {
  public:
-  explicit Sender(Common& common) : common_(common), registrar_(common, Access::local_read) {}
+  explicit Sender(Common& common);
 
   void add(Request request, Bytes message) { waiting_.push_back({request, message}); }
   // False if its message has begun to move.
@@ -19,13 +19,12 @@ class Sender {
   void advance(Deadline now);
 
   // PUT, with a target, or PULL.
-  Result<> on_wish(const Frame& frame, std::optional<RemoteBuffer> target);
-  void on_written();
+  Result<> on_wish(Way way, const Frame& frame, std::optional<RemoteBuffer> target);
+  void on_written(Way rail);
   Result<> on_receipt(const Receipt& receipt);
 
-  // After the fence: forgets all that was under way, and sends nothing until the peer says where to resume.
-  void leave_fabric();
-  Result<> resume(std::uint64_t first_unseen);
+  // After its fence: forgets what was asked for on that rail, since the peer will ask again.
+  void leave_rail(Way rail);
   // The peer will receive no more: fails what it has not received.
   Result<> abandon(const Error& error);
   // After the fence: finishes every request. `receipt_is_final` if the peer will receive no more.
@@ -47,9 +46,8 @@ class Sender {
     Request request;
     Bytes bytes;
     bool eager = false;
-    std::string copy;               // of an eager message on the queue pair, to send again over TCP
+    std::string copy;               // of an eager message, in case its rail is lost
     std::uint64_t asked_to = 0;     // the end of the ranges asked for
-    bool may_rewind = false;        // the next range may start earlier, at the receiver's prefix
     std::uint64_t given_bytes = 0;  // counting those given twice
     std::uint64_t outbox_end = 0;
     unsigned writes = 0;  // in flight
@@ -68,13 +66,22 @@ class Sender {
     std::uint64_t count;
   };
 
+  // What is under way on one rail, or over TCP.
+  struct Work {
+    Way way;
+    std::deque<Wish> wishes;
+    std::deque<Write> writes;
+  };
+
+  Work& work_on(Way way) { return way == kStream ? work_.back() : work_[way]; }
   Message& at(std::uint64_t number) { return open_[number - first_]; }
   bool open_next();
-  void send_heads();
-  bool serve_put(Wish& wish, Deadline now);
-  bool serve_pull(Wish& wish);
+  void send_heads(Channel& lead);
+  bool serve_put(Work& work, Deadline now);
+  bool serve_pull(Work& work);
   Result<> accept_range(const Frame& frame);
-  void ask_for_receipt();
+  Result<> check_receipt(const Receipt& receipt);
+  void ask_for_receipt(Channel& lead);
   void settle();
 
   Common& common_;
@@ -82,16 +89,15 @@ class Sender {
   std::deque<Waiting> waiting_;
   std::deque<Message> open_;  // numbered from first_
   std::uint64_t first_ = 0;
-  std::uint64_t next_head_ = 0;   // the first message whose EAGER or ANNOUNCE is yet to be sent
+  std::uint64_t next_head_ = 0;   // the first message whose EAGER or ANNOUNCE the lead has not carried
+  std::uint64_t heads_sent_ = 0;  // by any way
+  std::uint64_t lead_changes_ = 0;
   std::uint64_t next_eager_ = 0;  // the first message that may be eager and still in the outbox
   std::uint64_t eager_bytes_ = 0;
-  std::deque<Wish> wishes_;
-  std::vector<Frame> failed_ranges_;  // which the receiver will ask for again
-  std::deque<Write> writes_;
+  std::vector<Work> work_;  // for each rail, and last for TCP
   std::vector<Flush> flushes_;
   std::uint64_t flush_sent_ = 0;
   Receipt receipt_;
-  bool paused_ = false;
   bool abandoned_ = false;
 };
 

@@ -20,7 +20,7 @@ Error refusal_from(std::string_view body) {
 
 }  // namespace
 
-// All of set-up is far smaller than a socket's least buffer, so a write is never partial.
+// All of set-up is far smaller than a socket's buffer, so a write is never partial.
 void SetupStream::write(FrameType type, std::string_view body) {
   const std::string frame = encode_frame({type}, body);
   static_cast<void>(::send(descriptor(), frame.data(), frame.size(), MSG_NOSIGNAL));
@@ -44,7 +44,12 @@ Result<bool> SetupStream::fill(std::size_t size) {
 Result<std::optional<std::string>> SetupStream::try_read_body(FrameType type) {
   const Result<bool> has_header = fill(kHeaderBytes);
   VERBENA_PASS(has_header);
-  if (const Result<> start = check_header_start(bytes_of(partial_)); !start) return refuse(start.error());
+  if (const Result<> start = check_header_start(bytes_of(partial_)); !start) {
+    const std::optional<std::string> farewell = refusal_of_version(bytes_of(partial_));
+    if (!farewell) return refuse(start.error());
+    static_cast<void>(::send(descriptor(), farewell->data(), farewell->size(), MSG_NOSIGNAL));
+    return start.error();
+  }
   if (!*has_header) return std::optional<std::string>();
   const Result<Frame> frame = decode_header(bytes_of(partial_).data());
   if (!frame) return refuse(frame.error());

@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "transfer/protocol/proof.hpp"
+
 namespace verbena::transfer {
 namespace {
 
@@ -18,12 +20,27 @@ constexpr std::uint32_t kWantedInlineBytes = 96;
 
 }  // namespace
 
-Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const SocketAddress& address, Duration link_timeout) {
-  std::unique_ptr<QueuePair> made(new QueuePair);
-  VERBENA_ASSIGN(made->cm_channel_, make_cm_channel());
-  VERBENA_ASSIGN(made->id_, bind_cm_id(made->cm_channel(), address));
-  ibv_context* context = made->id_->verbs;
-  if (context->device->transport_type == IBV_TRANSPORT_IWARP) made->watch_.emplace(link_timeout);
+Attempt<ibv_context*> QueuePair::open_device() {
+  const Rail& rail = path_.own.rail;
+  if (path_.own.wire == Wire::iwarp) {
+    watch_.emplace(path_.link_timeout);
+    VERBENA_ASSIGN(cm_channel_, make_cm_channel());
+    VERBENA_ASSIGN(id_,
+                   bind_cm_id(cm_channel(), SocketAddress::parse(rail.address).value_or(SocketAddress())));
+    return id_->verbs;
+  }
+  VERBENA_ASSIGN(const verbs::DeviceList list, verbs::DeviceList::get());
+  ibv_device* device = list.find(rail.device);
+  if (device == nullptr) return fail(errno_error(ENODEV, "ibv_open_device"));
+  VERBENA_ASSIGN(context_, verbs::open_device(device));
+  set_non_blocking(context_->async_fd);
+  return context_.get();
+}
+
+Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const PathSettings& path,
+                                                    const std::vector<Geometry>& geometries) {
+  std::unique_ptr<QueuePair> made(new QueuePair(path));
+  VERBENA_ASSIGN(ibv_context* const context, made->open_device());
   ibv_device_attr device{};
   if (const int error = ibv_query_device(context, &device); error != 0) {
     return fail(errno_error(error, "ibv_query_device"));
@@ -33,7 +50,7 @@ Attempt<std::unique_ptr<QueuePair>> QueuePair::open(const SocketAddress& address
   VERBENA_ASSIGN(made->completions_, verbs::make_completion_channel(context));
   set_non_blocking(made->completions_->fd);
   Attempt<> queues;
-  for (const Geometry& geometry : SlotPool::geometries_to_try()) {
+  for (const Geometry& geometry : geometries) {
     queues = made->make_queues(geometry);
     if (queues) return made;
     if (queues.error().errno_value != ENOMEM) break;
@@ -61,13 +78,38 @@ Attempt<> QueuePair::create() {
                             .qp_type = IBV_QPT_RC,
                             .sq_sig_all = 1};
     max_inline_bytes_ = inline_bytes;
-    if (rdma_create_qp(id(), pd_.get(), &wanted) == 0) break;
+    if (!is_iwarp()) {
+      qp_ = ibv_create_qp(pd_.get(), &wanted);
+    } else if (rdma_create_qp(id(), pd_.get(), &wanted) == 0) {
+      qp_ = id_->qp;
+    }
+    if (qp_ != nullptr) break;
   }
-  if (id_->qp == nullptr) return fail_errno("ibv_create_qp");
+  if (qp_ == nullptr) return fail_errno("ibv_create_qp");
+  if (!is_iwarp()) VERBENA_TRY(attach_to_port(qp_, path_));
   while (receives_posted_ < geometry().receive_slots) {
     if (const int error = repost_receive(); error != 0) return fail(errno_error(error, "ibv_post_recv"));
   }
   return {};
+}
+
+std::optional<Downgrade> QueuePair::prepare(Endpoint& own) {
+  if (is_iwarp()) return std::nullopt;
+  while (ibv_poll_cq(cq_.get(), static_cast<int>(batch_.size()), batch_.data()) > 0) {
+  }
+  unread_ = {};
+  failure_.clear();
+  sends_ = receives_posted_ = 0;
+  if (const Attempt<> made = create(); !made) return explain_failure(made.error());
+  // The number of a queue pair is soon used again, so it is the first PSN that keeps old packets out.
+  own = endpoint_ = {qp_->qp_num, load_little<std::uint32_t>(fresh_nonce().data()) & kMaxPsn};
+  return std::nullopt;
+}
+
+std::optional<Downgrade> QueuePair::join(const Endpoint& peer) {
+  if (is_iwarp()) return std::nullopt;
+  const Attempt<> joined = connect_directly(qp_, path_, endpoint_, peer);
+  return joined ? std::nullopt : std::optional(explain_failure(joined.error()));
 }
 
 int QueuePair::register_memory(Bytes memory, Access access, Region& region) {
@@ -93,7 +135,7 @@ int QueuePair::post(ibv_send_wr request, Bytes source, std::uint32_t key) {
   request.num_sge = 1;
   ibv_send_wr* refused = nullptr;
   if (watch_) watch_->on_posted();
-  return unless_disconnected(ibv_post_send(id_->qp, &request, &refused));
+  return unless_disconnected(ibv_post_send(qp_, &request, &refused));
 }
 
 int QueuePair::unless_disconnected(int errno_value) {
@@ -143,7 +185,7 @@ int QueuePair::repost_receive() {
                 geometry().slot_bytes, pool_->key()};
   ibv_recv_wr request{.wr_id = receives_posted_++, .sg_list = &piece, .num_sge = 1};
   ibv_recv_wr* refused = nullptr;
-  return unless_disconnected(ibv_post_recv(id_->qp, &request, &refused));
+  return unless_disconnected(ibv_post_recv(qp_, &request, &refused));
 }
 
 FabricEvent QueuePair::failure(std::string text) {
@@ -186,7 +228,9 @@ FabricEvent QueuePair::poll() {
 }
 
 void QueuePair::fence() {
-  if (id_ && id_->qp != nullptr) rdma_destroy_qp(id());
+  ibv_qp* const old = std::exchange(qp_, nullptr);
+  if (old == nullptr) return;
+  is_iwarp() ? rdma_destroy_qp(id()) : void(ibv_destroy_qp(old));
 }
 
 void QueuePair::arm() {
@@ -194,7 +238,6 @@ void QueuePair::arm() {
   armed_ = true;
 }
 
-// DISCONNECTED is passed over: the peer says why over TCP, and that may come later.
 void QueuePair::woken() {
   ibv_cq* cq = nullptr;
   void* context = nullptr;
@@ -204,9 +247,25 @@ void QueuePair::woken() {
     return;
   }
   if (errno != EAGAIN && errno != EINTR) failure(errno_error(errno, "ibv_get_cq_event").message);
-  while (const auto event = poll_cm_event(cm_channel())) {
-    if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) failure("the device was removed");
+  take_device_events();
+  if (device_failed_) failure("the device has failed, or was removed");
+}
+
+// All else shows in a completion. DISCONNECTED is passed over: the peer says why over TCP, maybe later.
+void QueuePair::take_device_events() {
+  if (is_iwarp()) {
+    while (const auto event = poll_cm_event(cm_channel())) {
+      device_failed_ = device_failed_ || event->type == RDMA_CM_EVENT_DEVICE_REMOVAL;
+    }
+    return;
   }
+  ibv_async_event event{};
+  while (ibv_get_async_event(context_.get(), &event) == 0) {
+    device_failed_ =
+        device_failed_ || event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_CQ_ERR;
+    ibv_ack_async_event(&event);
+  }
+  device_failed_ = device_failed_ || errno == EIO;
 }
 
 }  // namespace verbena::transfer

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <infiniband/verbs.h>
-
+#include "transfer/protocol/records.hpp"
 #include "transfer/verbs/limits.hpp"
 
 namespace verbena::transfer {
@@ -12,14 +11,23 @@ struct RailFilter {
   unsigned port = 0;
   std::string address;
 
+  // `name` may end with a port, as in "mlx5_0/1".
+  static RailFilter of(const std::string& name, unsigned port, const std::string& address);
   bool allows(const Rail& rail) const;
 };
 
-// At least one, or why there is none.
-Attempt<std::vector<Rail>> find_rails(const RailFilter& filter);
-// Sets the rail's GID index and type.
-void describe_gid(Rail& rail, const ibv_gid_entry& entry);
+struct FoundEnds {
+  std::vector<RailEnd> ends;            // at least one, in the natural order of their names
+  std::optional<verbena::Error> limit;  // that kept a device from being opened
+};
 
-inline unsigned mtu_in_bytes(ibv_mtu mtu) { return mtu == 0 ? 0 : 128U << mtu; }
+// Every device is closed again, but for those that librdmacm opens to find iWARP's addresses.
+Attempt<FoundEnds> find_ends(const RailFilter& filter);
+// One for each address of a port, or for a port that has none.
+std::vector<Rail> rails_of(const std::vector<RailEnd>& ends);
+// "mlx5_0/1"
+std::string name_of(const Rail& rail);
+// Its IP address, else its LID, else its GID.
+std::string whereabouts_of(const Rail& rail);
 
 }  // namespace verbena::transfer

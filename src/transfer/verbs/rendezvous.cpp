@@ -2,17 +2,13 @@
 
 #include <sys/epoll.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "transfer/protocol/proof.hpp"
-#include "transfer/verbs/rails.hpp"
 
 namespace verbena::transfer {
 namespace {
 
-// 7 means for ever on Soft-RoCE, where ibv_destroy_qp then blocks until the link is back.
-constexpr std::uint8_t kLinkRetries = 6;
 // The kernel misses an ARP reply that arrives before it has queued the request, and looks again only when
 // this time is up. So tries are short, and repeated until the rendezvous ends.
 constexpr int kAddressTryMs = 500;
@@ -26,22 +22,12 @@ Attempt<> set_traffic_class(rdma_cm_id* id, std::optional<std::uint8_t> traffic_
   return {};
 }
 
-// Each try lasts 4.096 us times a power of two. iWARP refuses this setting, and has a LinkWatch instead.
-void set_link_timeout(rdma_cm_id* id, std::chrono::nanoseconds timeout) {
-  const auto units = static_cast<std::uint64_t>(timeout.count()) / 4096 / (kLinkRetries + 1);
-  auto exponent =
-      static_cast<std::uint8_t>(std::clamp<int>(static_cast<int>(std::bit_width(units)) - 1, 8, 24));
-  rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, 1);
-}
-
-rdma_conn_param connection_parameters(const QueuePair& pair, const Rendezvous& rendezvous) {
-  const std::uint8_t reads = pair.is_iwarp() ? 1 : 0;
+// One read may be open: the question of the LinkWatch.
+rdma_conn_param connection_parameters(const Rendezvous& rendezvous) {
   return {.private_data = rendezvous.own_token.data(),
           .private_data_len = sizeof rendezvous.own_token,
-          .responder_resources = reads,
-          .initiator_depth = reads,
-          .retry_count = kLinkRetries,
-          .rnr_retry_count = kLinkRetries};
+          .responder_resources = 1,
+          .initiator_depth = 1};
 }
 
 // Requests without the token are rejected, and leave the listener waiting for the right one.
@@ -70,8 +56,7 @@ Attempt<> resolve_address(QueuePair& pair, SocketAddress server, std::string_vie
 bool is_software_iwarp(const QueuePair& pair) {
   constexpr std::uint32_t kSiwVendor = 0x626D74;
   ibv_device_attr device{};
-  return pair.is_iwarp() && ibv_query_device(pair.id()->verbs, &device) == 0 &&
-         device.vendor_id == kSiwVendor;
+  return ibv_query_device(pair.id()->verbs, &device) == 0 && device.vendor_id == kSiwVendor;
 }
 
 // siw makes its TCP connection inside rdma_connect, which on a dead link blocks for minutes. So the path is
@@ -106,9 +91,8 @@ Attempt<std::uint16_t> listen_for_queue_pair(QueuePair& pair, std::optional<std:
 Attempt<> accept_queue_pair(QueuePair& pair, const Rendezvous& rendezvous) {
   VERBENA_ASSIGN(CmId id, next_rightful_request(pair.cm_channel(), rendezvous));
   pair.replace_id(std::move(id));  // which ends the listener, and with it the token's use
-  set_link_timeout(pair.id(), rendezvous.link_timeout);
   VERBENA_TRY(pair.create());
-  rdma_conn_param parameters = connection_parameters(pair, rendezvous);
+  rdma_conn_param parameters = connection_parameters(rendezvous);
   if (rdma_accept(pair.id(), &parameters) != 0) return fail_errno("rdma_accept");
   VERBENA_TRY(expect_cm_event(pair.cm_channel(), RDMA_CM_EVENT_ESTABLISHED,
                               "accepting the client's queue pair", rendezvous.await));
@@ -122,7 +106,6 @@ Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendez
     return expect_cm_event(pair.cm_channel(), type, doing, rendezvous.await);
   };
   VERBENA_TRY(set_traffic_class(pair.id(), rendezvous.traffic_class));
-  set_link_timeout(pair.id(), rendezvous.link_timeout);
   VERBENA_TRY(resolve_address(pair, server, doing, rendezvous.await));
   VERBENA_TRY(expect(rdma_resolve_route(pair.id(), kRouteTimeoutMs), RDMA_CM_EVENT_ROUTE_RESOLVED));
   if (is_software_iwarp(pair)) {
@@ -130,27 +113,12 @@ Attempt<> connect_queue_pair(QueuePair& pair, SocketAddress server, const Rendez
       return fail(reached.error().within(doing));
   }
   VERBENA_TRY(pair.create());
-  rdma_conn_param parameters = connection_parameters(pair, rendezvous);
+  rdma_conn_param parameters = connection_parameters(rendezvous);
   VERBENA_ASSIGN(const CmEvent event,
                  expect(rdma_connect(pair.id(), &parameters), RDMA_CM_EVENT_ESTABLISHED));
   if (!presents(bytes_of(event.private_data), rendezvous.peer_token))
     return fail(verbena::Error{Cause::denied, doing + ": another program answered", ECONNREFUSED});
-  // On iWARP the end that accepted may send nothing until something has come from this one (RFC 5044).
-  if (const int error = pair.is_iwarp() ? pair.ask_peer() : 0; error != 0)
-    return fail(errno_error(error, doing));
   return {};
-}
-
-unsigned describe_path(const QueuePair& pair, Rail& rail) {
-  ibv_qp_attr attributes{};
-  ibv_qp_init_attr unused{};
-  if (ibv_query_qp(pair.id()->qp, &attributes, IBV_QP_AV | IBV_QP_PATH_MTU, &unused) != 0) return 0;
-  ibv_gid_entry entry{};
-  if (attributes.ah_attr.is_global != 0 &&
-      ibv_query_gid_ex(pair.id()->verbs, rail.port, attributes.ah_attr.grh.sgid_index, &entry, 0) == 0) {
-    describe_gid(rail, entry);
-  }
-  return mtu_in_bytes(attributes.path_mtu);
 }
 
 }  // namespace verbena::transfer

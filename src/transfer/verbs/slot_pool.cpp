@@ -22,12 +22,15 @@ std::atomic<std::uint64_t> pooled_bytes{0};
 
 }  // namespace
 
-std::vector<Geometry> SlotPool::geometries_to_try() {
+// Fewer rails are faster than rails whose slots hold less than a packet.
+SlotPool::Plan SlotPool::plan_for(std::size_t rails) {
+  constexpr std::size_t kLeastShareBytes = std::size_t{48} << 10;
   const std::uint64_t limit = memlock_limit_bytes().value_or(UINT64_MAX);
   const std::uint64_t budget = (limit - std::min(limit, 2 * pooled_bytes.load())) / 8 * 3;
+  rails = std::max<std::uint64_t>(std::min<std::uint64_t>(rails, budget / kLeastShareBytes), 1);
   const auto* first = kGeometries.begin();
-  while (first->pool_bytes() > budget && first + 1 != kGeometries.end()) ++first;
-  return {first, kGeometries.end()};
+  while (first->pool_bytes() > budget / rails && first + 1 != kGeometries.end()) ++first;
+  return {rails, {first, kGeometries.end()}};
 }
 
 SlotPool::SlotPool(const Geometry& geometry) : geometry_(geometry) { pooled_bytes += geometry_.pool_bytes(); }

@@ -11,8 +11,12 @@ namespace verbena::transfer {
 // The buffers that frames are sent from and received into, registered once at set-up.
 class SlotPool {
  public:
-  // From the largest that leaves room for fragments under the memlock limit, down to the least that works.
-  static std::vector<Geometry> geometries_to_try();
+  // What leaves room for fragments under the memlock limit.
+  struct Plan {
+    std::size_t rails;                 // that may have a pool
+    std::vector<Geometry> geometries;  // to try for each, from the largest down to the least that works
+  };
+  static Plan plan_for(std::size_t rails);
   static Attempt<std::unique_ptr<SlotPool>> make(ibv_pd* pd, const Geometry& geometry);
   SlotPool(const SlotPool&) = delete;
   SlotPool& operator=(const SlotPool&) = delete;

@@ -26,7 +26,8 @@ std::string many_eager(std::uint64_t count, std::size_t size) {
 struct BusyEngine {
   explicit BusyEngine(bool with_fabric)
       : fabric(with_fabric ? std::make_unique<FakeFabric>(wire, 0) : nullptr),
-        engine({}, fabric.get(), {1024, 4, 2}) {
+        engine({}, fabric ? RailPlan{{{fabric.get(), {1024, 4, 2}}}} : RailPlan()) {
+    if (fabric) bring_up(engine, wire);
     engine.send(bytes_of(buffer), kNever);
     receive = engine.receive(writable(buffer), kNever);
     take(frame_of({announce, 0, 0, buffer.size()}));
@@ -37,7 +38,7 @@ struct BusyEngine {
   void take(const std::string& bytes) {
     if (!fabric) return feed_stream(engine, bytes);
     wire.signal(0, FabricEvent::Kind::received, bytes);
-    engine.poll_fabric();
+    engine.poll_rails();
   }
 
   void expect_refusal(const std::string& words) {
@@ -60,7 +61,8 @@ TEST(BadFrames, OverTcpEachEndsTheConnectionWithItsCause) {
   const std::string receipt = encode(Receipt{});
   const std::vector<std::pair<std::string, std::string>> cases{
       {"G", "does not speak"},
-      {with_byte(frame_of({flush}), 2, 2), "version 2"},
+      {with_byte(frame_of({flush}), 2, 1),
+       "version 1 of verbena's protocol, and this program version 2: upgrade verbena on the peer"},
       {with_byte(frame_of({flush}), 3, 99), "unknown frame type 99"},
       {with_byte(frame_of({flush}), 6, 1), "out of range"},
       {with_byte(frame_of({eager, 1}), 11, 1), "oversized EAGER"},
@@ -85,7 +87,10 @@ TEST(BadFrames, OverTcpEachEndsTheConnectionWithItsCause) {
       {frame_of({flush, 2}), "FLUSH"},
       {frame_of({.type = flush, .message = 1, .credits = 1}), "credits"},
       {frame_of({notice}, "\x09"), "malformed NOTICE"},
-      {frame_of({resume}, encode(Downgrade{})), "RESUME"},
+      {frame_of({lost}, encode(Loss{})), "LOST names no rail"},
+      {frame_of({FrameType::join}, encode(Join{})), "JOIN names no rail"},
+      {frame_of({FrameType::join}), "malformed JOIN"},
+      {frame_of({greeting}), "GREETING is not allowed"},
       {frame_of({FrameType::close, 0}, receipt), "CLOSE"},
       {frame_of({FrameType::close, 1}, receipt) + frame_of({FrameType::close, 1}, receipt),
        "CLOSE is repeated"},
@@ -107,7 +112,9 @@ TEST(BadFrames, OverTheQueuePairEachEndsTheConnectionWithItsCause) {
       {frame_of({fin, 0, 0, 100'000}, "\x02"), "malformed FIN"},
       {frame_of({data, 0, 0, 1}, "x"), "not asked for"},
       {frame_of({put, 0, 0, 100'001}, encode(RemoteBuffer{})), "out of range"},
-      {frame_of({resume}, encode(Downgrade{})), "RESUME is not allowed"},
+      {frame_of({FrameType::join}, encode(Join{})), "JOIN is not allowed"},
+      {frame_of({greeting}), "GREETING is repeated"},
+      {frame_of({ack}, encode(Receipt{.rail_bytes = {1}})), "not the bytes sent"},
   };
   for (const auto& [bytes, words] : cases) {
     BusyEngine busy(true);
@@ -116,10 +123,10 @@ TEST(BadFrames, OverTheQueuePairEachEndsTheConnectionWithItsCause) {
   }
 }
 
-TEST(BadFrames, MessagesCannotTakeTcpWhileThereIsAQueuePair) {
+TEST(BadFrames, ARailThatIsUpCannotBeJoinedAgain) {
   BusyEngine busy(true);
-  feed_stream(busy.engine, frame_of({eager, 1}));
-  busy.expect_refusal("EAGER is not allowed");
+  feed_stream(busy.engine, frame_of({FrameType::join}, encode(Join{.generation = 1})));
+  busy.expect_refusal("JOIN is repeated");
 }
 
 TEST(BadFrames, AReceiverCannotAskForMoreAndMore) {
@@ -128,35 +135,36 @@ TEST(BadFrames, AReceiverCannotAskForMoreAndMore) {
   busy.expect_refusal("too many fragments");
 }
 
-TEST(Resume, KeepsThePrefixAndAsksOnlyForTheRest) {
+TEST(Failover, AsksOnlyForWhatALostRailStillOwed) {
   FakeWire wire;
   FakeFabric fabric(wire, 0);
   wire.ends[0].geometry = {1024, 8, 8};
   std::string buffer(3 * 4096, '\0');
-  Engine engine({.fragment_bytes = 4096}, &fabric, {1024, 8, 8});
+  Engine engine({.fragment_bytes = 4096}, {{{&fabric, {1024, 8, 8}}}});
+  bring_up(engine, wire);
   const Request request = engine.receive(writable(buffer), kNever);
   const std::string written = encode(WriteStatus::written);
   for (const std::string& frame :
        {frame_of({announce, 0, 0, buffer.size()}), frame_of({fin, 0, 0, 4096}, written),
         frame_of({fin, 0, 8192, 4096}, written)}) {
     wire.signal(0, FabricEvent::Kind::received, frame);
-    engine.poll_fabric();
+    engine.poll_rails();
     engine.advance({});
   }
-  feed_stream(engine, frame_of({resume}, encode(Downgrade{.reason = Reason::link})));
+  feed_stream(engine, frame_of({lost}, encode(Loss{.cause = {.reason = Reason::link}})));
   engine.advance({});
-  EXPECT_THAT(drain_stream(engine), testing::HasSubstr(frame_of({pull, 0, 4096, 8192})));
-  feed_stream(engine, frame_of({data, 0, 4096, 8192}, std::string(8192, 'x')));
+  EXPECT_THAT(drain_stream(engine), testing::HasSubstr(frame_of({pull, 0, 4096, 4096})));
+  feed_stream(engine, frame_of({data, 0, 4096, 4096}, std::string(4096, 'x')));
   ASSERT_OK(engine.take(request));
-  EXPECT_EQ(engine.statistics().received, (ByteCounts{.rdma = 4096, .tcp = 8192}));
+  EXPECT_EQ(engine.statistics().received, (ByteCounts{.rdma = 8192, .tcp = 4096}));
 }
 
-// The sample is what a sender of version 1 writes for a small message, a large one, and close().
-TEST(WireFormat, Version1IsStillReadAndWritten) {
-  const std::string sample = read_file(VERBENA_TEST_DATA "/transfer/stream-v1.bin", 4096).value();
+// The sample is what a sender of version 2 writes for a small message, a large one, and close().
+TEST(WireFormat, Version2IsStillReadAndWritten) {
+  const std::string sample = read_file(VERBENA_TEST_DATA "/transfer/stream-v2.bin", 4096).value();
   const std::string large(100, 'x');
-  Engine sender({.eager_bytes = 16}, nullptr, {});
-  Engine receiver({}, nullptr, {});
+  Engine sender({.eager_bytes = 16}, {});
+  Engine receiver({}, {});
   std::string first(5, '\0');
   std::string second(100, '\0');
   sender.send(bytes_of("hello"), kNever);

@@ -39,20 +39,29 @@ inline std::span<std::byte> writable(std::string& text) { return std::as_writabl
 
 struct ConnectedPair {
   FakeWire wire;
+  FakeWire second_wire;
   std::optional<Connection> client;
   std::optional<Connection> server;
 
-  void connect_fake(const Options& options) {
-    wire.automatic = true;
-    for (FakeWire::End& end : wire.ends) end.geometry = {16 << 10, 8, 4};
+  void connect_fake(const Options& options, bool two_rails = false) {
     std::array<int, 2> sockets{};
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets.data()), 0);
+    std::array<std::unique_ptr<Connection::State>, 2> states;
     for (const int side : {0, 1}) {
-      Established made{.socket = Fd(sockets[side]),
-                       .fabric = std::make_unique<FakeFabric>(wire, side),
-                       .peer_geometry = wire.ends[1 - side].geometry};
-      (side == 0 ? client : server).emplace(std::make_unique<Connection::State>(options, std::move(made)));
+      Established made{.socket = Fd(sockets[side]), .plan = {.is_client = side == 0}};
+      for (FakeWire* rail : two_rails ? std::vector{&wire, &second_wire} : std::vector{&wire}) {
+        rail->automatic = true;
+        rail->ends[side].geometry = {16 << 10, 8, 4};
+        made.fabrics.push_back(std::make_unique<FakeFabric>(*rail, side));
+        made.plan.rails.push_back({made.fabrics.back().get(), rail->ends[side].geometry});
+      }
+      states[side] = std::make_unique<Connection::State>(options, std::move(made));
     }
+    while (states[0]->engine.rails().starting() || states[1]->engine.rails().starting()) {
+      for (const auto& state : states) state->step(std::chrono::steady_clock::now());
+    }
+    client.emplace(std::move(states[0]));
+    server.emplace(std::move(states[1]));
   }
 
   void connect_real(const std::string& host, Options options) {

@@ -9,12 +9,11 @@
 #include <mutex>
 
 #include "os/fd.hpp"
-#include "transfer/protocol/fabric.hpp"
-#include "transfer/protocol/frame.hpp"
+#include "transfer/protocol/rail_set.hpp"
 
 namespace verbena::transfer {
 
-// Two connected queue pairs in memory. Work is carried out when the test says so, or at once if `automatic`.
+// One rail in memory. Work is carried out when the test says so, or at once if `automatic`.
 // Whatever a real NIC would punish, or a leak, is recorded in `misuse`.
 struct FakeWire {
   struct Registered {
@@ -27,6 +26,8 @@ struct FakeWire {
     Bytes source;
     std::uint32_t local_key = 0;
     RemoteBuffer target;
+    std::uint32_t from = 0;  // queue pairs
+    std::uint32_t to = 0;
   };
   struct End {
     Geometry geometry{1024, 4, 2};
@@ -35,10 +36,11 @@ struct FakeWire {
     std::size_t max_regions = SIZE_MAX;
     int refusal = 0;  // the errno of the next `refusals` registrations
     unsigned refusals = 0;
-    bool refuses_posts = false;
+    bool refuses_posts = false;  // until the next queue pair
+    unsigned refused_joins = 0;
 
     std::map<std::uint32_t, Registered> regions;
-    std::size_t locked_bytes = 0;
+    std::shared_ptr<std::size_t> locked_bytes = std::make_shared<std::size_t>();  // a process has one count
     unsigned registrations = 0;
     std::deque<Work> posted;
     std::deque<FabricEvent::Kind> carried_out;  // whose completions are on their way
@@ -46,7 +48,9 @@ struct FakeWire {
     unsigned receives_used = 0;
     unsigned sends_open = 0;
     bool failed = false;
-    bool fenced = false;
+    std::uint32_t queue_pair = 0;  // 0 for none
+    std::uint32_t peer = 0;
+    std::uint32_t broken = 0;  // the last that lost a packet, after which none of its packets counts
     bool polled_since_refusal = false;
     Fd wake;
   };
@@ -67,7 +71,8 @@ struct FakeWire {
 
   // Its work may still arrive: the sender only stopped hearing back.
   void fail(int side) {
-    if (!std::exchange(ends[side].failed, true)) signal(side, FabricEvent::Kind::failed, "retries exceeded");
+    if (ends[side].peer != 0 && !std::exchange(ends[side].failed, true))
+      signal(side, FabricEvent::Kind::failed, "retries exceeded");
   }
 
   void fetch(int side, Work& work) {
@@ -92,10 +97,14 @@ struct FakeWire {
     Work work = std::move(ends[side].posted.front());
     ends[side].posted.pop_front();
     fetch(side, work);
-    if (cut || receiver.fenced) {
-      late_writes += work.is_write && !cut ? 1 : 0;
-      return fail(side);
+    const bool is_current = work.from == ends[side].queue_pair;
+    if (cut || work.to != receiver.queue_pair || work.from == ends[side].broken) {
+      late_writes += work.is_write && work.to != receiver.queue_pair ? 1 : 0;
+      ends[side].broken = work.from;
+      if (is_current) fail(side);
+      return;
     }
+    if (receiver.peer != work.from) misuse.emplace_back("a queue pair was sent to before it was connected");
     if (work.is_write) {
       if (!land(receiver, work)) misuse.emplace_back("a write met a key that was revoked or too small");
     } else {
@@ -104,6 +113,7 @@ struct FakeWire {
       if (work.bytes.size() > receiver.geometry.slot_bytes) misuse.emplace_back("a frame overran its slot");
       signal(1 - side, FabricEvent::Kind::received, std::move(work.bytes));
     }
+    if (!is_current) return;
     ends[side].carried_out.push_back(work.is_write ? FabricEvent::Kind::written : FabricEvent::Kind::sent);
   }
 
@@ -122,14 +132,35 @@ class FakeFabric final : public Fabric {
   ~FakeFabric() override {
     const std::lock_guard lock(wire_.mutex);
     if (!end_.regions.empty()) wire_.misuse.emplace_back("a registration leaked");
-    if (!end_.fenced) wire_.misuse.emplace_back("the queue pair was never fenced");
+    if (end_.queue_pair != 0) wire_.misuse.emplace_back("the queue pair was never fenced");
   }
 
   Geometry geometry() const override { return end_.geometry; }
   std::uint64_t max_region_bytes() const override { return end_.max_region_bytes; }
 
-  int register_memory(Bytes memory, Access access, Region& region) override {
+  std::optional<Downgrade> prepare(Endpoint& own) override {
+    const std::lock_guard lock(wire_.mutex);
+    if (end_.queue_pair != 0) wire_.misuse.emplace_back("a queue pair was replaced without a fence");
+    own.queue_pair = end_.queue_pair = wire_.next_key++;
+    end_.receives_used = end_.sends_open = 0;
+    end_.failed = false;
+    return std::nullopt;
+  }
+
+  std::optional<Downgrade> join(const Endpoint& peer) override {
     const auto lock = use();
+    if (end_.refused_joins == 0) {
+      end_.peer = peer.queue_pair;
+      return std::nullopt;
+    }
+    --end_.refused_joins;
+    return Downgrade{.reason = Reason::link, .message = "no answer"};
+  }
+
+  bool can_rejoin() const override { return true; }
+
+  int register_memory(Bytes memory, Access access, Region& region) override {
+    const std::lock_guard lock(wire_.mutex);
     ++end_.registrations;
     if (const int error = refusal_of(memory); error != 0) {
       end_.polled_since_refusal = false;
@@ -137,14 +168,14 @@ class FakeFabric final : public Fabric {
     }
     const std::uint32_t key = wire_.next_key++;
     end_.regions[key] = {memory, access};
-    end_.locked_bytes += memory.size();
+    *end_.locked_bytes += memory.size();
     region = {this, key, key};
     return 0;
   }
 
   void deregister(const Region& region) override {
     const std::lock_guard lock(wire_.mutex);
-    end_.locked_bytes -= end_.regions.at(region.local_key).memory.size();
+    *end_.locked_bytes -= end_.regions.at(region.local_key).memory.size();
     end_.regions.erase(region.local_key);
   }
 
@@ -189,9 +220,12 @@ class FakeFabric final : public Fabric {
 
   // What was posted is on the wire already, and can arrive late.
   void fence() override {
-    const auto lock = use();
+    const std::lock_guard lock(wire_.mutex);
     for (FakeWire::Work& work : end_.posted) wire_.fetch(side_, work);
-    end_.fenced = true;
+    end_.refuses_posts = end_.refuses_posts && end_.queue_pair == 0;
+    end_.queue_pair = end_.peer = 0;
+    end_.carried_out.clear();
+    end_.events.clear();
   }
 
   void arm() override {}
@@ -204,7 +238,7 @@ class FakeFabric final : public Fabric {
  private:
   std::unique_lock<std::recursive_mutex> use() {
     std::unique_lock lock(wire_.mutex);
-    if (end_.fenced) wire_.misuse.emplace_back("the queue pair was used after its fence");
+    if (end_.queue_pair == 0) wire_.misuse.emplace_back("the queue pair was used after its fence");
     return lock;
   }
 
@@ -215,11 +249,13 @@ class FakeFabric final : public Fabric {
       return end_.refusal;
     }
     if (end_.regions.size() >= end_.max_regions) return EAGAIN;
-    return end_.locked_bytes + memory.size() > end_.memlock_bytes ? ENOMEM : 0;
+    return *end_.locked_bytes + memory.size() > end_.memlock_bytes ? ENOMEM : 0;
   }
 
   int post(FakeWire::Work work) {
     if (end_.refuses_posts) return EIO;
+    work.from = end_.queue_pair;
+    work.to = end_.peer;
     end_.posted.push_back(std::move(work));
     if (!wire_.automatic) return 0;
     wire_.carry(side_);
@@ -246,6 +282,16 @@ void feed_stream(auto& engine, std::string_view bytes) {
     bytes.remove_prefix(total);
     engine.on_stream_bytes(total);
   }
+}
+
+// Plays the server's part in bringing up a client's only rail, and leaves nothing on the wire.
+void bring_up(auto& engine, FakeWire& wire) {
+  engine.advance({});
+  feed_stream(engine, encode_frame({FrameType::join}, encode(Join{.endpoint = {.queue_pair = 1000}})));
+  wire.ends[0].posted.clear();
+  wire.signal(0, FabricEvent::Kind::sent);
+  wire.signal(0, FabricEvent::Kind::received, encode_frame({.type = FrameType::greeting, .credits = 1}, {}));
+  engine.poll_rails();
 }
 
 // Takes bytes that an engine wants written to its socket.

@@ -95,6 +95,27 @@ TEST_P(Ladder, TransportVerbsForbidsTcp) {
   EXPECT_EQ(code_of(second.receive({}, generous())), "no_rdma");
 }
 
+TEST_P(Ladder, TwoRailsShareAMessageAndOneTakesOverFromTheOtherUntilItIsBack) {
+  connect_fake({.link_timeout = std::chrono::milliseconds(4)}, true);
+  Statistics statistics = move();
+  ASSERT_EQ(statistics.rails.size(), 2U);
+  EXPECT_GT(std::min(statistics.rails[0].sent_bytes, statistics.rails[1].sent_bytes), 0U);
+  const std::uint64_t before = statistics.rails[0].sent_bytes;
+  wire.cut = true;
+  wire.fail(GetParam());
+  statistics = move();
+  EXPECT_EQ(statistics.sent, (ByteCounts{.rdma = 2 * kBytes}));
+  EXPECT_EQ(statistics.rails[0].sent_bytes, before);
+  EXPECT_EQ(statistics.rails[0].failures, 1U);
+  EXPECT_THAT(steps(statistics), ElementsAre(testing::EndsWith("fewer_rails link")));
+  wire.cut = false;
+  for (const Deadline end = generous(); statistics.rails[0].sent_bytes == before && after({}) < end;) {
+    statistics = move();
+  }
+  EXPECT_TRUE(statistics.rails[0].up && statistics.rails[0].sent_bytes > before);
+  EXPECT_EQ(statistics.rails[0].sent_bytes + statistics.rails[1].sent_bytes, statistics.sent.total());
+}
+
 INSTANTIATE_TEST_SUITE_P(, Ladder, testing::Values(0, 1),
                          [](const auto& each) { return each.param == 0 ? "sender" : "receiver"; });
 

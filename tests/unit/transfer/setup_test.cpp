@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "transfer/protocol/proof.hpp"
-#include "transfer/rail_choice.hpp"
 #include "transfer/tcp/setup_stream.hpp"
 #include "transfer/tcp/stream.hpp"
 #include "unit/transfer/connected_pair.hpp"
@@ -57,7 +56,7 @@ TEST(Keys, AProofIsGoodForOneConnectionAndOneRole) {
   const auto prove = [&](const auto& make_proof) {
     SetupStream stream = doorman.knock();
     stream.write(FrameType::hello, encode(Hello{true, {}}));
-    const Challenge challenge{{}, stream.read<Hello>(FrameType::hello, doorman.waiter)->nonce};
+    const Challenge challenge{{true}, *stream.read<Hello>(FrameType::hello, doorman.waiter)};
     stream.write(FrameType::proof, encode(make_proof(challenge)));
     return code_of(stream.read<Digest>(FrameType::proof, doorman.waiter));
   };
@@ -68,6 +67,21 @@ TEST(Keys, AProofIsGoodForOneConnectionAndOneRole) {
   EXPECT_EQ(prove([&](const Challenge&) { return first; }), "denied");
   EXPECT_EQ(prove([](const Challenge& fresh) { return fresh.digest(kTestKey, Purpose::server_proof); }),
             "denied");
+}
+
+TEST(Features, UnknownOnesArePassedOverAndNoneCanBeTakenAwayOnThePath) {
+  Doorman doorman(over_tcp(kTestKey));
+  const auto prove = [&](std::uint64_t offered, std::uint64_t arrived) {
+    SetupStream stream = doorman.knock();
+    stream.write(FrameType::hello, encode(Hello{true, {}, arrived}));
+    const Challenge challenge{{true, {}, offered}, *stream.read<Hello>(FrameType::hello, doorman.waiter)};
+    EXPECT_FALSE(challenge.shares(std::uint64_t{1} << 63));
+    stream.write(FrameType::proof, encode(challenge.digest(kTestKey, Purpose::client_proof)));
+    return code_of(stream.read<Digest>(FrameType::proof, doorman.waiter));
+  };
+  EXPECT_EQ(prove(UINT64_MAX, UINT64_MAX), "success");
+  EXPECT_EQ(prove(0, 0), "success");
+  EXPECT_EQ(prove(kOwnFeatures, kSeveralRails), "denied");
 }
 
 TEST(Keys, AServerMustProveItToo) {
@@ -133,40 +147,6 @@ TEST(Connecting, WithoutARailGoesOverTcpUnlessThatIsForbidden) {
   EXPECT_EQ(
       code_of(connect(doorman.listener->address(), {.transport = Transport::verbs, .device = "absent"})),
       "no_rdma");
-}
-
-Rail rail_at(std::string device, std::string address, bool active = true) {
-  return {.device = std::move(device),
-          .port = 1,
-          .address = std::move(address),
-          .prefix_length = 25,
-          .active = active};
-}
-
-TEST(RailChoice, TheServerMatchesTheClientsSubnetThenItsName) {
-  const SocketAddress tcp = *SocketAddress::parse("198.51.100.2");
-  const std::vector rails{rail_at("mlx5_0", "198.51.100.2"), rail_at("mlx5_1", "2001:db8::2"),
-                          rail_at("mlx5_1", "198.51.100.130")};
-  EXPECT_EQ(best_server_rail(rails, rail_at("mlx5_0", "198.51.100.129"), tcp).address, "198.51.100.130");
-  EXPECT_EQ(best_server_rail(rails, rail_at("mlx5_1", "203.0.113.1"), tcp).address, "198.51.100.130");
-  EXPECT_EQ(best_server_rail(rails, rail_at("other", "203.0.113.1"), tcp).address, "198.51.100.2");
-  EXPECT_EQ(best_server_rail(rails, rail_at("mlx5_0", "2001:db8::1"), tcp).address, "2001:db8::2");
-}
-
-TEST(RailChoice, TheClientPrefersAnActivePortThatReachesThePeer) {
-  const SocketAddress tcp = *SocketAddress::parse("192.0.2.1");
-  const std::vector rails{rail_at("a", "203.0.113.1", false), rail_at("a", "198.51.100.1"),
-                          rail_at("a", "203.0.113.3")};
-  EXPECT_EQ(best_client_rail(rails, tcp, *SocketAddress::parse("203.0.113.2")).address, "203.0.113.3");
-  EXPECT_EQ(best_client_rail(rails, tcp, *SocketAddress::parse("192.0.2.2")).address, "198.51.100.1");
-}
-
-TEST(RailChoice, UnlessOneIsChosenTheRailIsTheTcpAddresss) {
-  const SocketAddress tcp = *SocketAddress::parse("::ffff:198.51.100.2");
-  EXPECT_EQ(server_rail_filter({}, {}, tcp).address, "198.51.100.2");
-  EXPECT_EQ(server_rail_filter({}, {.rail_was_chosen = true}, tcp).address, "");
-  EXPECT_EQ(server_rail_filter({}, {.server_address = "203.0.113.2"}, tcp).address, "203.0.113.2");
-  EXPECT_EQ(server_rail_filter({}, {}, *SocketAddress::parse("::1")).address, "");
 }
 
 }  // namespace

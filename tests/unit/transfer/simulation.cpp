@@ -1,5 +1,5 @@
-// Two engines, a fake queue pair and a fake TCP stream, stepped in a random order. An engine is advanced only
-// when its real driver would be woken, so a lost wake-up shows as a hang.
+// Two engines, up to four fake rails and a fake TCP stream, stepped in a random order. An engine is advanced
+// only when its real driver would be woken, so a lost wake-up shows as a hang.
 #include "unit/transfer/simulation.hpp"
 
 #include <fmt/core.h>
@@ -40,13 +40,14 @@ struct Jobs {
 };
 
 struct Node {
-  std::unique_ptr<FakeFabric> fabric;
+  std::deque<FakeFabric> fabrics;
   std::unique_ptr<Engine> engine;  // null once its process has gone
   Jobs sends;
   Jobs receives;
   std::optional<Request> closing;
   std::optional<Result<std::size_t>> closed;
   std::string in_transit;  // over TCP, towards this node
+  bool stalled = false;    // that stream
   Statistics statistics;
   bool frozen = false;
   bool saw_error = false;
@@ -55,18 +56,13 @@ struct Node {
 class World {
  public:
   explicit World(const Schedule& schedule) : schedule_(schedule), dice_(schedule.seed * 7919 + 1) {
-    const bool with_fabric = roll(8) != 0;
-    for (FakeWire::End& end : wire_.ends) {
-      end.geometry = {1024U << roll(2), static_cast<std::uint16_t>(4 + roll(3)),
-                      static_cast<std::uint16_t>(1 + roll(3))};
-      if (roll(8) == 0) end.max_region_bytes = 3000;
-    }
     // A burst both ways is what runs both ends out of credits.
     const bool burst = roll(8) == 0;
+    for (unsigned left = roll(12) == 0 ? 0 : 1 + roll(4); left > 0; --left) add_rail(burst);
+    harmed_.resize(wires_.size());
     for (const int side : {0, 1})
-      add_messages(side, burst ? 7 : roll(3) + (side == 0 ? 1 : 0), burst ? 4 : 8);
-    if (burst) wire_.ends[0].geometry = wire_.ends[1].geometry = {1024, 4, 4};
-    for (const int side : {0, 1}) start_node(side, with_fabric);
+      add_messages(side, burst ? 7 : roll(3) + (side == 0 ? 1 : 0), burst ? 4 : 9);
+    for (const int side : {0, 1}) start_node(side);
     for (const Injection& injection : schedule.injections) {
       if (injection.fault == Fault::freeze) deadline_ = now_ + std::chrono::seconds(10);
     }
@@ -76,18 +72,20 @@ class World {
     constexpr unsigned kMaxSteps = 20'000;
     for (; outcome_.steps < kMaxSteps; ++outcome_.steps) {
       for (const Injection& injection : schedule_.injections) {
-        if (injection.step == outcome_.steps) inject(injection.fault, injection.side);
+        if (injection.step == outcome_.steps) inject(injection);
       }
-      if (!step() && !jump_to_timer()) break;
+      if (!step() && !end_stalls() && !jump_to_timer()) break;
     }
     for (const int side : {0, 1}) {
       expect(!nodes_[side].engine || nodes_[side].frozen, "it hangs");
       exit(side);
     }
     for (const int side : {0, 1}) judge(nodes_[side], nodes_[1 - side]);
-    outcome_.problems.insert(outcome_.problems.end(), wire_.misuse.begin(), wire_.misuse.end());
-    outcome_.seen["late write"] += wire_.late_writes;
-    outcome_.seen["queued FIN(failed)"] += wire_.queued_failed_fins;
+    for (const FakeWire& wire : wires_) {
+      outcome_.problems.insert(outcome_.problems.end(), wire.misuse.begin(), wire.misuse.end());
+      outcome_.seen["late write"] += wire.late_writes;
+      outcome_.seen["queued FIN(failed)"] += wire.queued_failed_fins;
+    }
     return outcome_;
   }
 
@@ -97,8 +95,20 @@ class World {
     if (!holds) outcome_.problems.emplace_back(otherwise);
   }
 
+  void add_rail(bool for_burst) {
+    FakeWire& wire = wires_.emplace_back();
+    for (const int side : {0, 1}) {
+      FakeWire::End& end = wire.ends[side];
+      end.geometry = {1024U << roll(2), static_cast<std::uint16_t>(4 + roll(3)),
+                      static_cast<std::uint16_t>(1 + roll(3))};
+      if (for_burst) end.geometry = {1024, 4, 4};
+      if (roll(8) == 0) end.max_region_bytes = 3000;
+      end.locked_bytes = wires_.front().ends[side].locked_bytes;
+    }
+  }
+
   void add_messages(int side, unsigned count, unsigned kinds_of_size) {
-    static constexpr std::array<std::size_t, 8> kSizes{0, 8, 200, 257, 4096, 4097, 9000, 14000};
+    static constexpr std::array<std::size_t, 9> kSizes{0, 8, 200, 257, 4096, 4097, 9000, 14000, 25000};
     for (unsigned i = 0; i < count; ++i) {
       const std::string_view content = noise(roll(40'000), kSizes.at(roll(kinds_of_size)));
       nodes_[side].sends.all.push_back({content, std::string(content)});
@@ -106,15 +116,20 @@ class World {
     }
   }
 
-  void start_node(int side, bool with_fabric) {
+  void start_node(int side) {
     const Options options{.eager_bytes = 256,
                           .fragment_bytes = std::size_t{4096} << roll(2),
                           .fragments_in_flight = 1 + roll(4),
                           .copies_in_flight = 1 + roll(3),
-                          .retries = roll(6)};
+                          .retries = roll(6),
+                          .link_timeout = std::chrono::milliseconds(1 + roll(4))};
     Node& node = nodes_[side];
-    if (with_fabric) node.fabric = std::make_unique<FakeFabric>(wire_, side);
-    node.engine = std::make_unique<Engine>(options, node.fabric.get(), wire_.ends[1 - side].geometry);
+    RailPlan plan{.is_client = side == static_cast<int>(schedule_.seed % 2)};
+    for (FakeWire& wire : wires_) {
+      plan.rails.push_back({&node.fabrics.emplace_back(wire, side), wire.ends[1 - side].geometry});
+    }
+    node.engine = std::make_unique<Engine>(options, plan);
+    node.engine->advance(now_);
     for (const Job& job : node.receives.all) {
       if (roll(4) == 0)
         static_cast<void>(node.engine->register_buffer(bytes_of(job.buffer), Access::remote_write));
@@ -148,6 +163,12 @@ class World {
     for (const int side : {0, 1}) {
       if (awake(side) != nullptr && awake(side)->next_timer() <= now_) advance(side);
     }
+  }
+
+  bool end_stalls() {
+    const bool any = nodes_[0].stalled || nodes_[1].stalled;
+    nodes_[0].stalled = nodes_[1].stalled = false;
+    return any;
   }
 
   bool jump_to_timer() {
@@ -196,6 +217,7 @@ class World {
 
   bool read_tcp(int side) {
     std::string& bytes = nodes_[side].in_transit;
+    if (nodes_[side].stalled) return false;
     if (awake(side) == nullptr || awake(side)->ended() || (bytes.empty() && nodes_[1 - side].engine))
       return false;
     if (bytes.empty()) awake(side)->on_stream_end("gone");
@@ -205,18 +227,28 @@ class World {
     return advance(side);
   }
 
-  bool poll(int side) { return awake(side) != nullptr && awake(side)->poll_fabric() && advance(side); }
+  bool poll(int side) { return awake(side) != nullptr && awake(side)->poll_rails() && advance(side); }
+
+  // Any one that has something in that queue.
+  FakeWire* wire_with(int side, auto FakeWire::End::* queue) {
+    const std::size_t count = wires_.size();
+    for (std::size_t i = 0, first = roll(12); i < count; ++i) {
+      FakeWire& wire = wires_[(first + i) % count];
+      if (!(wire.ends[side].*queue).empty()) return &wire;
+    }
+    return nullptr;
+  }
 
   bool carry(int side) {
-    if (wire_.ends[side].posted.empty()) return false;
-    wire_.carry(side);
-    return true;
+    FakeWire* wire = wire_with(side, &FakeWire::End::posted);
+    if (wire != nullptr) wire->carry(side);
+    return wire != nullptr;
   }
 
   bool complete(int side) {
-    if (wire_.ends[side].carried_out.empty()) return false;
-    wire_.complete(side);
-    return true;
+    FakeWire* wire = wire_with(side, &FakeWire::End::carried_out);
+    if (wire != nullptr) wire->complete(side);
+    return wire != nullptr;
   }
 
   bool leave(int side) {
@@ -232,7 +264,7 @@ class World {
     collect(node);
     node.statistics = node.engine->statistics();
     node.engine.reset();
-    node.fabric.reset();
+    node.fabrics.clear();
   }
 
   void collect(Node& node) {
@@ -251,30 +283,51 @@ class World {
       node.closed = node.engine->take(*node.closing);
   }
 
-  void inject(Fault fault, int side) {
-    FakeWire::End& end = wire_.ends[side];
+  void inject(const Injection& injection) {
+    const auto [step, fault, side, rail] = injection;
     Node& node = nodes_[side];
     if (awake(side) == nullptr) return;
     survivable_ = survivable_ && static_cast<unsigned>(fault) < kSurvivableFaults;
     switch (fault) {
-      case Fault::memlock: end.memlock_bytes = std::size_t{roll(4)} * 2500; break;
-      case Fault::cgroup: end.max_regions = roll(2); break;
-      case Fault::passing_refusal:
-        std::tie(end.refusal, end.refusals) = std::pair(EAGAIN, 1 + roll(8));
-        break;
-      case Fault::unpinnable: std::tie(end.refusal, end.refusals) = std::pair(EFAULT, 1 + roll(3)); break;
-      case Fault::limits_lift: end.memlock_bytes = end.max_regions = SIZE_MAX; break;
-      case Fault::link_cut: wire_.cut = true; break;
-      case Fault::false_alarm: wire_.fail(side); break;
-      case Fault::post_refused: end.refuses_posts = true; break;
+      case Fault::stream_stalls: node.stalled = true; break;
       case Fault::harmless_cancel: cancel_spare_receive(node); break;
       case Fault::cancel: cancel_newest(node, roll(2) == 0 ? node.sends : node.receives); break;
       case Fault::early_close: node.saw_error = true; break;
       case Fault::abort: node.engine->abort({Code::aborted, "on purpose"}); break;
       case Fault::crash: return exit(side);
       case Fault::freeze: node.frozen = true; return;
+      case Fault::memlock:
+      case Fault::limits_lift:
+      case Fault::link_mended:
+      case Fault::all_links_cut:
+        for (std::size_t each = 0, amount = roll(4); each < wires_.size(); ++each) {
+          inject_on_rail(fault, side, each, amount);
+        }
+        break;
+      default:
+        if (!wires_.empty()) inject_on_rail(fault, side, rail % wires_.size(), roll(4));
     }
     advance(side);
+  }
+
+  void inject_on_rail(Fault fault, int side, std::size_t rail, std::size_t amount) {
+    FakeWire& wire = wires_[rail];
+    FakeWire::End& end = wire.ends[side];
+    switch (fault) {
+      case Fault::memlock: end.memlock_bytes = amount * 2500; return;
+      case Fault::cgroup: end.max_regions = amount % 2; return;
+      case Fault::passing_refusal:
+        std::tie(end.refusal, end.refusals) = std::pair(EAGAIN, 1 + roll(8));
+        return;
+      case Fault::unpinnable: std::tie(end.refusal, end.refusals) = std::pair(EFAULT, 1 + roll(3)); return;
+      case Fault::limits_lift: end.memlock_bytes = end.max_regions = SIZE_MAX; return;
+      case Fault::link_mended: wire.cut = false; return;
+      case Fault::false_alarm: wire.fail(side); break;
+      case Fault::post_refused: end.refuses_posts = true; break;
+      case Fault::join_refused: end.refused_joins = 1 + roll(3); break;
+      default: wire.cut = true;
+    }
+    harmed_[rail] = true;
   }
 
   void cancel_spare_receive(Node& node) {
@@ -306,9 +359,29 @@ class World {
     for (const Downgrade& downgrade : sender.statistics.downgrades) {
       ++outcome_.seen[fmt::format("{} for {}", to_string(downgrade.step), to_string(downgrade.reason))];
     }
+    judge_rails(receiver.statistics);
     if (!survivable_) return;
+    expect(receiver.statistics.received.tcp == 0 || std::ranges::count(harmed_, false) == 0,
+           "TCP was used beside a sound rail");
+    for (std::size_t rail = 0; rail < wires_.size(); ++rail) {
+      expect(sender.statistics.rails[rail].sent_bytes == receiver.statistics.rails[rail].received_bytes,
+             "the two ends count a rail differently");
+    }
     expect(sender.closed && *sender.closed, "close failed");
     expect(sender.statistics.sent == receiver.statistics.received, "the two ends count differently");
+  }
+
+  void judge_rails(const Statistics& statistics) {
+    std::uint64_t total = 0;
+    unsigned carriers = 0;
+    for (const RailTraffic& rail : statistics.rails) {
+      total += rail.received_bytes;
+      carriers += rail.received_bytes > 0 ? 1 : 0;
+      outcome_.seen["rail came back"] += rail.up && rail.failures > 0 ? 1 : 0;
+      outcome_.seen["rail lost twice"] += rail.failures > 1 ? 1 : 0;
+    }
+    outcome_.seen["four rails carried"] += carriers == 4 ? 1 : 0;
+    expect(total == statistics.received.rdma + statistics.received.copied, "the rails' bytes do not add up");
   }
 
   void judge_send(const Result<std::size_t>& result, std::size_t size, bool arrived, bool confirmed) {
@@ -321,7 +394,8 @@ class World {
 
   const Schedule& schedule_;
   Dice dice_;
-  FakeWire wire_;
+  std::deque<FakeWire> wires_;
+  std::vector<bool> harmed_;  // for each rail
   std::array<Node, 2> nodes_;
   Deadline now_ = Deadline() + std::chrono::hours(1);
   Deadline deadline_ = kNever;  // set only against a frozen peer, so that it hides no hang

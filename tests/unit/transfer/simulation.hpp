@@ -16,7 +16,11 @@ enum class Fault : std::uint8_t {
   unpinnable,
   limits_lift,
   link_cut,
-  false_alarm,  // one end gives the link up, while its writes are still on their way
+  link_mended,
+  all_links_cut,
+  join_refused,
+  stream_stalls,  // until nothing else can happen
+  false_alarm,    // one end gives the link up, while its writes are still on their way
   post_refused,
   harmless_cancel,
   // Errors must be reported, and be true.
@@ -26,16 +30,18 @@ enum class Fault : std::uint8_t {
   crash,
   freeze,
 };
-inline constexpr unsigned kSurvivableFaults = 9;
-inline constexpr unsigned kFaults = 14;
+inline constexpr unsigned kSurvivableFaults = 13;
+inline constexpr unsigned kFaults = 18;
 
 struct Injection {
   unsigned step;
   Fault fault;
   int side;
+  unsigned rail = 0;  // taken modulo their number
 };
 
-// The seed decides the options, the messages in both directions, and the order of all that happens.
+// The seed decides the rails, the options, the messages in both directions, and the order of all that
+// happens.
 struct Schedule {
   std::uint64_t seed = 0;
   std::vector<Injection> injections;

@@ -28,19 +28,20 @@ testing::AssertionResult holds(const Schedule& schedule, std::map<std::string, u
   if (outcome.problems.empty()) return testing::AssertionSuccess();
   std::string text = fmt::format("seed {}", schedule.seed);
   for (const Injection& each : schedule.injections) {
-    text +=
-        fmt::format(", fault {} on side {} at step {}", static_cast<int>(each.fault), each.side, each.step);
+    text += fmt::format(", fault {} on side {} and rail {} at step {}", static_cast<int>(each.fault),
+                        each.side, each.rail, each.step);
   }
-  return testing::AssertionFailure() << text << ": " << join(outcome.problems, "; ");
+  return testing::AssertionFailure() << text << ": " << verbena::join(outcome.problems, "; ");
 }
 
 Schedule random_schedule(std::uint64_t seed) {
   std::mt19937_64 dice(seed);
   Schedule schedule{seed};
   const unsigned kinds = dice() % 2 == 0 ? kSurvivableFaults : kFaults;
-  for (unsigned left = 1 + dice() % 4; left > 0; --left) {
-    const auto step = static_cast<unsigned>(dice() % 3 == 0 ? 0 : dice() % 80);
-    schedule.injections.push_back({step, static_cast<Fault>(dice() % kinds), static_cast<int>(dice() % 2)});
+  for (unsigned left = 1 + dice() % 8; left > 0; --left) {
+    const auto step = static_cast<unsigned>(dice() % 5 == 0 ? 0 : dice() % 200);
+    schedule.injections.push_back({step, static_cast<Fault>(dice() % kinds), static_cast<int>(dice() % 2),
+                                   static_cast<unsigned>(dice() % 12)});
   }
   return schedule;
 }
@@ -51,8 +52,9 @@ TEST(Simulation, RandomSchedulesDeliverOnceOrReportAnError) {
     ASSERT_TRUE(holds(random_schedule(seed), seen));
   for (const char* what :
        {"late write", "queued FIN(failed)", "outcome_unknown", "timed_out", "closed", "aborted", "peer_lost",
-        "tcp for link", "copy for memlock", "copy for cgroup", "copy for unpinnable",
-        "smaller_fragments for memlock", "smaller_fragments for cgroup"}) {
+        "rail came back", "rail lost twice", "four rails carried", "fewer_rails for link", "tcp for link",
+        "copy for memlock", "copy for cgroup", "copy for unpinnable", "smaller_fragments for memlock",
+        "smaller_fragments for cgroup"}) {
     EXPECT_GT(seen[what], 0U) << "no schedule had: " << what;
     RecordProperty(what, static_cast<int>(seen[what]));
   }
@@ -68,8 +70,8 @@ TEST(Simulation, EveryFaultAtEveryStep) {
     const unsigned steps = simulate(base).steps;
     for (unsigned each = 0; each < (steps + 1) * kFaults * 2; ++each, ++runs) {
       Schedule schedule = base;
-      schedule.injections.push_back(
-          {each / 2 / kFaults, static_cast<Fault>(each / 2 % kFaults), static_cast<int>(each % 2)});
+      schedule.injections.push_back({each / 2 / kFaults, static_cast<Fault>(each / 2 % kFaults),
+                                     static_cast<int>(each % 2), static_cast<unsigned>(seed)});
       ASSERT_TRUE(holds(schedule, seen));
     }
   }
