@@ -96,6 +96,7 @@ Medium medium_of(int file) {
     case EXT4_SUPER_MAGIC:
     case XFS_SUPER_MAGIC:
     case BTRFS_SUPER_MAGIC: return Medium::local_disk;
+    case OVERLAYFS_SUPER_MAGIC: return Medium::overlay;
     default: return Medium::other;
   }
 }

@@ -34,6 +34,7 @@ Result<> sync_folder(int folder);
 enum class Medium : std::uint8_t {
   memory,      // nothing needs a sync
   local_disk,  // this kernel alone writes it, and its syncfs is known to reach the disk
+  overlay,     // its syncfs does the work, but only a file's own fsync tells of a failed write
   other,
 };
 Medium medium_of(int file);

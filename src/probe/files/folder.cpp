@@ -76,7 +76,7 @@ Result<> Folder::leave(const Entry& entry) {
   if (const mode_t mode = parent_->mode_of(entry); (mode & S_IRWXU) != S_IRWXU)
     VERBENA_TRY(if_permitted(fchmod(file(), mode | (mode_ & S_ISGID))));
   VERBENA_TRY(if_permitted(futimens(file(), times_of(entry).data())));
-  return medium_ == Medium::other ? sync_folder(file()) : Result<>();
+  return medium_ == Medium::other || medium_ == Medium::overlay ? sync_folder(file()) : Result<>();
 }
 
 Result<bool> Folder::add_link(const Entry& entry, bool overwrite) const {

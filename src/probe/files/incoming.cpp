@@ -165,7 +165,7 @@ Result<IncomingFile::Outcome> IncomingFile::receive(const Piece& piece, Bytes co
   if (!is_whole()) return Outcome();
   state_ = State::done;
   if (folder_->medium() == Medium::memory) return Outcome{publish({})};
-  if (folder_->medium() == Medium::local_disk && !is_lasting()) return Outcome{.awaits_batch = true};
+  if (folder_->medium() != Medium::other && !is_lasting()) return Outcome{.awaits_batch = true};
   return Outcome{publish(sync_content(part_->file()))};
 }
 
@@ -177,13 +177,20 @@ Answer IncomingFile::publish(const Result<>& synced) {
 
 std::vector<Answer> IncomingFile::store_batch(const std::vector<std::shared_ptr<IncomingFile>>& files) {
   std::map<dev_t, bool> synced;
-  std::vector<Answer> answers;
+  std::vector<Result<>> written;
   for (const auto& file : files) {
     const std::lock_guard lock(file->mutex_);
     const int part = file->part_->file();
     const auto [disk, is_first] = synced.emplace(file->folder_->device(), false);
     if (is_first && files.size() >= kLeastFilesForSyncfs) disk->second = syncfs(part) == 0;
-    answers.push_back(file->publish(disk->second ? check_written(part) : sync_content(part)));
+    const bool is_on_disk = disk->second && file->folder_->medium() == Medium::local_disk;
+    written.push_back(is_on_disk ? check_written(part) : sync_content(part));
+  }
+  // Only now, since each name would make the next fsync wait for the journal.
+  std::vector<Answer> answers;
+  for (const auto& file : files) {
+    const std::lock_guard lock(file->mutex_);
+    answers.push_back(file->publish(written[answers.size()]));
   }
   return answers;
 }

@@ -24,6 +24,18 @@ bool can_name_the_unnamed() {
   return can;
 }
 
+// NFS may give this process's files to another user, which only making one shows.
+bool is_own_user(int folder, uid_t user) {
+  if (user == geteuid()) return true;
+  const std::string name = random_part_name();
+  Fd sample(openat(folder, name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600));
+  struct stat facts{};
+  const bool is_own = sample && fstat(sample.get(), &facts) == 0 && facts.st_uid == user;
+  sample.reset();
+  unlinkat(folder, name.c_str(), 0);
+  return is_own;
+}
+
 }  // namespace
 
 Part::Part(PartOwner& owner, std::shared_ptr<Folder> folder, Fd file, std::string name)
@@ -50,7 +62,7 @@ void Part::release() {
 Part::Claim Part::claim(const std::shared_ptr<Part>& self, bool made) {
   struct stat facts{};
   if (fstat(file(), &facts) != 0 || !S_ISREG(facts.st_mode)) return Claim::unusable;
-  if (!made && (facts.st_nlink != 1 || facts.st_uid != geteuid())) return Claim::unusable;
+  if (!made && (facts.st_nlink != 1 || !is_own_user(folder_->file(), facts.st_uid))) return Claim::unusable;
   const std::pair inode(facts.st_dev, facts.st_ino);
   std::shared_ptr<Part> holder;
   {
@@ -195,7 +207,8 @@ Result<> Part::clear(Range hole) {
 Result<> Part::extend(std::uint64_t size_bytes) {
   const std::lock_guard lock(mutex_);
   VERBENA_TRY(check_held());
-  if (size_bytes_ != size_bytes && ftruncate(file(), static_cast<off_t>(size_bytes)) != 0)
+  // An earlier try may have reserved room beyond the end.
+  if ((size_bytes_ != size_bytes || inherited_bytes_ > 0) && ftruncate(file(), static_cast<off_t>(size_bytes)) != 0)
     return system_failure();
   return {};
 }

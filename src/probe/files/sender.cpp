@@ -204,7 +204,10 @@ class Sender {
       if (found != outgoing_.end() && found->second.reader) {
         Outgoing& file = found->second;
         Result<std::optional<Task>> task = file.reader->plan();
-        if (task && *task) return Planned{file.reader, std::move(**task)};
+        if (task && *task) {
+          if ((*task)->piece.size_bytes == kBlockBytes) give_way(turn);
+          return Planned{file.reader, std::move(**task)};
+        }
         if (!task) {
           withdraw(found->first, file, task.error());
         } else if (file.reader->awaited_input() >= 0) {
@@ -217,6 +220,12 @@ class Sender {
       queue_.erase(queue_.begin() + static_cast<std::ptrdiff_t>(turn));
     }
     return std::nullopt;
+  }
+
+  // A kernel takes one write to a file at a time, so a few large files take turns.
+  void give_way(std::size_t turn) {
+    const auto first = queue_.begin() + static_cast<std::ptrdiff_t>(turn);
+    std::rotate(first, first + 1, first + static_cast<std::ptrdiff_t>(std::min(files_at_once_, queue_.size() - turn)));
   }
 
   bool start_job() {
@@ -297,6 +306,7 @@ class Sender {
   std::uint64_t offered_ = 0;
   std::unordered_map<std::uint64_t, Outgoing> outgoing_;
   std::deque<std::uint64_t> queue_;  // files whose readers may have a task
+  std::size_t files_at_once_ = std::max<std::size_t>(Crew::usual_size() / 2, 2);
   std::optional<Planned> held_over_;
   std::vector<Piece> withdrawals_;
   int awaited_input_ = -1;
