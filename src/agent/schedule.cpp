@@ -26,7 +26,7 @@ std::vector<Need> own_needs(const AgentConfig& config) {
   // Parts::caller opens each device, so it goes with the rarest reads.
   return {{Parts::counters | Parts::resource_counts, interval},
           {Parts::configuration | Parts::rds, config.configuration_interval.value_or(paced(12, 10s, 5min))},
-          {Parts::owners, config.owners_interval.value_or(paced(6, 1s, 5min))},
+          {Parts::owners | Parts::activity, config.owners_interval.value_or(paced(6, 1s, 5min))},
           {Parts::cables, config.cable_interval.value_or(paced(12, 10s, 5min))},
           {Parts::firmware | Parts::caller | Parts::all_cables | Parts::labels,
            config.firmware_interval.value_or(paced(120, 1min, 1h))}};

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "collect/source.hpp"
+#include "model/queue_pairs.hpp"
 
 namespace verbena {
 namespace {
@@ -17,6 +18,22 @@ std::optional<MonoTime> last_sample_time(const Snapshot& snapshot) {
   }
   for (const Device& device : snapshot.devices) {
     for (const Port& port : device.ports) latest = std::max(latest, std::optional(port.counters.time));
+  }
+  return latest;
+}
+
+// When the last queue pair or connection of a process was read, of those that may be moving.
+std::optional<MonoTime> last_activity_time(const Snapshot& snapshot) {
+  std::optional<MonoTime> latest;
+  if (!snapshot.resources) return latest;
+  if (const auto& tcp = snapshot.resources->tcp; tcp && *tcp && !(*tcp)->interval) latest = (*tcp)->time;
+  for (const DeviceResources& device : snapshot.resources->devices) {
+    const auto may_move = [&device](const ResourceObject& object) {
+      return object.endpoint && can_carry_data(*object.endpoint) &&
+             device.holdings->owners[object.owner].kind != OwnerKind::kernel;
+    };
+    if (device.holdings && std::ranges::any_of(device.holdings->objects[ResourceKind::qp], may_move))
+      latest = std::max(latest, std::optional(device.holdings->time));
   }
   return latest;
 }
@@ -58,10 +75,12 @@ Snapshot collect_once(const CollectOptions& options, Parts parts, Duration windo
   collector.start(parts);
   collector.wait();
   Snapshot first = collector.snapshot();
-  const auto sampled = last_sample_time(first);
+  constexpr Parts kSampled = Parts::counters | Parts::placement;
+  const auto sampled = std::max(has(parts, kSampled) ? last_sample_time(first) : std::nullopt,
+                                has(parts, Parts::activity) ? last_activity_time(first) : std::nullopt);
   if (window <= Duration::zero() || !sampled) return first;
   std::this_thread::sleep_until(*sampled + window);
-  collector.start(parts & (Parts::counters | Parts::placement));
+  collector.start(parts & (kSampled | Parts::activity));
   collector.wait();
   return collector.snapshot();
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "derive/resources/activity.hpp"
+
 namespace verbena {
 namespace {
 
@@ -85,6 +87,7 @@ std::shared_ptr<const NodeState> NodeTracker::update(std::shared_ptr<const Snaps
       track_port(*node, view, ports_[key], *seen);
     }
   }
+  node->activity = activity_ = measure_activity(node->snapshot, activity_, is_one_reading);
   find_absent(*node);
   count_failures(*node);
   if (!is_one_reading) track_growth(*node);

@@ -83,7 +83,10 @@ Figure figure_of(Signal signal) {
   return kUnits.at(static_cast<std::size_t>(signal));
 }
 
-bool JobRail::is_suspect() const { return std::ranges::any_of(standings, &SignalRank::stands_out); }
+bool JobRail::is_suspect() const {
+  if (victim) return standing(Signal::pause_share).stands_out || standing(Signal::transmit_wait).stands_out;
+  return blamed || std::ranges::any_of(standings, &SignalRank::stands_out);
+}
 
 std::vector<JobRail> rank_rails(std::vector<JobRail> rails, double threshold) {
   mark_idle_rails(rails);

@@ -33,8 +33,10 @@ struct JobRail {
   std::string node;
   history::Period period;
   std::array<SignalRank, kSignals.size()> standings;
-  bool idle = false;  // on every node, so that its throughput says nothing
-  double score = 0;   // how many times each signal is twice as bad as the others', added up
+  bool idle = false;    // on every node, so that its throughput says nothing
+  double score = 0;     // how many times each signal is twice as bad as the others', added up
+  bool blamed = false;  // for what the job met
+  bool victim = false;  // it waited for a peer, which explains its retransmits and its throughput
 
   std::string rail() const { return port_name(period.device, period.port); }
   const SignalRank& standing(Signal signal) const { return standings.at(static_cast<std::size_t>(signal)); }

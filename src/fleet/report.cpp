@@ -32,7 +32,8 @@ void Report::add_links(std::string source, LinkTest test) {
 bool Report::has_findings() const {
   return !unreachable.empty() || has_gaps || !cabling.miscabled.empty() || !cabling.shared_switches.empty() ||
          (comparison && !(comparison->outliers.empty() && comparison->common.empty())) ||
-         (job && (!job->is_ranked() || std::ranges::any_of(job->rails, &JobRail::is_suspect))) ||
+         (job && (!job->is_ranked() || !job->blame.culprits.empty() ||
+                  std::ranges::any_of(job->rails, &JobRail::is_suspect))) ||
          std::ranges::any_of(links, [](const LinkReport& one) {
            return one.test.results.empty() || !one.verdict.suspects.empty();
          });

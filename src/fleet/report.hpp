@@ -8,6 +8,7 @@
 #include "fleet/blame.hpp"
 #include "fleet/cabling.hpp"
 #include "fleet/comparison.hpp"
+#include "fleet/job_blame.hpp"
 #include "fleet/ranking.hpp"
 #include "model/job.hpp"
 
@@ -19,6 +20,8 @@ struct JobReport {
   std::vector<std::string> nodes;  // on which it was found
   std::vector<JobRail> rails;
   std::set<std::string> full_names;  // of the jobs that `job` was found to mean
+  std::vector<JobEvent> events;      // in order of time
+  JobBlame blame;
 
   PodsByJob pods() const;  // among those
 

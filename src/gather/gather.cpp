@@ -14,7 +14,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "derive/tracker.hpp"
-#include "model/job.hpp"
+#include "gather/job_histories.hpp"
 #include "os/files.hpp"
 #include "store/fleet/history_answer.hpp"
 #include "store/fleet/links_file.hpp"
@@ -22,6 +22,8 @@
 
 namespace verbena::fleet {
 namespace {
+
+constexpr const char* kSnapshotRoute = "/api/snapshot";
 
 // Each parser holds a whole document, so their number bounds the memory.
 unsigned parser_count() { return std::clamp(std::thread::hardware_concurrency(), 1U, 8U); }
@@ -68,29 +70,23 @@ class Gatherer {
       for (RailCable& cable : std::exchange(outcome.cables, {}))
         cables.emplace_back(std::move(cable)).node = names[index];
       if (outcome.failure) report.unreachable.push_back({inputs_[index].label, outcome.failure->text()});
-      if (outcome.history) add_history(report, names[index], *outcome.history);
       if (outcome.links) add_links(report, inputs_[index].label, std::move(*outcome.links));
     }
     report.cabling = compare_cabling(std::move(cables));
-    if (report.job) {
-      report.job->rails = rank_rails(std::move(report.job->rails), options_.threshold);
-      std::ranges::sort(report.job->nodes, natural_less);
-    }
+    add_histories(report, names);
     return report;
   }
 
  private:
   void read(std::size_t index) {
-    const auto taken =
-        with_document(inputs_[index], [&](const Node& document) { return take(index, document); });
+    const auto& query = options_.history_query;
+    const auto taken = with_document(inputs_[index], query ? "/api/history?" + *query : kSnapshotRoute,
+                                     [&](const Node& document) { return take(index, document); });
     outcomes_[index].failure = taken ? std::nullopt : std::optional(taken.error());
   }
 
-  Result<std::string> read_bytes(const Input& input) const {
-    if (input.is_agent()) {
-      const auto& query = options_.history_query;
-      return fetch(input.url, query ? "/api/history?" + *query : "/api/snapshot", options_.fetch);
-    }
+  Result<std::string> read_bytes(const Input& input, const std::string& route) const {
+    if (input.is_agent()) return fetch(input.url, route, options_.fetch);
     return read_input_file(input.label, kSnapshotLimits.bytes).map_error([&input](Error error) {
       if (error.message.starts_with(input.label + ": ")) error.message.erase(0, input.label.size() + 2);
       return error;
@@ -102,8 +98,9 @@ class Gatherer {
     return parsers_[ticket % parsers_.size()];
   }
 
-  Result<> with_document(const Input& input, const std::function<Result<>(const Node&)>& use) try {
-    VERBENA_ASSIGN(const std::string bytes, read_bytes(input));
+  Result<> with_document(const Input& input, const std::string& route,
+                         const std::function<Result<>(const Node&)>& use) try {
+    VERBENA_ASSIGN(const std::string bytes, read_bytes(input, route));
     const std::scoped_lock turn(parser_of_this_thread());
     const auto document = parse_json(bytes, kSnapshotLimits);
     if (!document && !input.is_agent() && looks_like_host_file(bytes)) {
@@ -117,7 +114,7 @@ class Gatherer {
   // A failure here is met again, and reported, by the second fetch.
   void take_baseline(std::size_t index) {
     if (!inputs_[index].is_agent()) return;
-    static_cast<void>(with_document(inputs_[index], [&](const Node& document) {
+    static_cast<void>(with_document(inputs_[index], kSnapshotRoute, [&](const Node& document) {
       return decode_snapshot(document).map([&](const Snapshot& snapshot) {
         outcomes_[index].baseline = std::make_unique<ErrorBaseline>(error_baseline(snapshot));
       });
@@ -182,35 +179,34 @@ class Gatherer {
     return names;
   }
 
-  // The full names of the port's jobs that --job means.
-  std::vector<std::string> wanted_jobs(const history::Period& port, const PodsByJob& pods) const {
-    std::vector<std::string> wanted;
-    if (!options_.job || !port.jobs) return wanted;
-    for (const std::string& job : *port.jobs) {
-      std::string name = with_pod_name(job, find_pod(pods, job));
-      if (job_matches(*options_.job, name)) wanted.push_back(std::move(name));
+  void add_histories(Report& report, const std::vector<std::string>& names) {
+    JobHistories histories(options_);
+    std::vector<std::size_t> agents;  // of the job's nodes
+    bool has_history = false;
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      const auto answer = std::move(outcomes_[index].history);
+      if (!answer) continue;
+      has_history = true;
+      if (histories.add(names[index], *answer) && inputs_[index].is_agent()) agents.push_back(index);
+      for (const Problem& problem : answer->problems) {
+        if (problem.subject != "timeline")
+          report.add_gap({names[index], problem.subject + ": " + problem.message});
+      }
     }
-    return wanted;
-  }
-
-  void add_history(Report& report, const std::string& node, const history::Report& answer) const {
-    JobReport& job = report.job ? *report.job : report.job.emplace(JobReport{.job = options_.job});
-    ++job.histories;
-    const std::size_t before = job.rails.size();
-    for (const history::Period& port : answer.ports) {
-      const bool is_rail =
-          std::ranges::count(answer.off_fabric_ports, port_name(port.device, port.port)) == 0;
-      const std::vector<std::string> wanted = wanted_jobs(port, answer.pods);
-      if (!options_.filter.allows(port.device, port.port) || (options_.job && wanted.empty()) ||
-          !(is_rail || options_.filter.names(port.device)))
-        continue;
-      job.rails.push_back({node, port});
-      job.full_names.insert(wanted.begin(), wanted.end());
-    }
-    if (job.rails.size() > before) job.nodes.push_back(node);
-    for (const Problem& problem : answer.problems) {
-      if (problem.subject != "timeline") report.add_gap({node, problem.subject + ": " + problem.message});
-    }
+    if (!has_history) return;
+    if (!histories.lacks_peers()) agents.clear();
+    std::vector<ConnectedEnd> connected;
+    // A node that does not answer now leaves its queue pairs' peers unknown, as they were.
+    for_each_in_parallel(agents.size(), options_.parallel, [&](std::size_t place) {
+      static_cast<void>(with_document(inputs_[agents[place]], kSnapshotRoute, [&](const Node& document) {
+        return decode_snapshot(document).map([&](const Snapshot& snapshot) {
+          const auto found = histories.peers_in(names[agents[place]], snapshot);
+          const std::scoped_lock lock(counts_mutex_);
+          connected.insert(connected.end(), found.begin(), found.end());
+        });
+      }));
+    });
+    report.job = histories.finish(connected);
   }
 
   void add_links(Report& report, const std::string& file, LinkTest test) const {

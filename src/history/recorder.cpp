@@ -22,6 +22,7 @@ void Recorder::observe(const NodeState& node, const JobsByDevice& jobs) {
   const Snapshot& snapshot = node.snapshot;
   now_ = snapshot.time;
   monotonic_now_ = snapshot.monotonic;
+  std::vector<Event> activity = activity_.observe(node.activity, now_);
   for (const DeviceView& owner : node.devices) {
     const Device& device = owner.device;
     if (!devices_.contains(device.key)) {
@@ -41,6 +42,7 @@ void Recorder::observe(const NodeState& node, const JobsByDevice& jobs) {
   arrivals_.observe(snapshot);
   track_departures(snapshot);
   track_jobs();
+  std::ranges::move(activity, std::back_inserter(batch_.events));
   if (!period_start_) period_start_ = monotonic_now_;
 }
 
@@ -93,7 +95,10 @@ void Recorder::track_drops(const PortView& view, const PortTrack& track) {
 }
 
 void Recorder::track_figures(const PortView& view, const Jobs& jobs, PortTrack& track) {
-  Period part{.device = view.device.name, .port = view.port.number, .jobs = jobs};
+  Period part{.device = view.device.name,
+              .port = view.port.number,
+              .jobs = jobs,
+              .senders = activity_.senders(view.device.name)};
   if (!view.device.failure) {
     part.state = view.state.optional();
     part.rate_gbps = view.capacity_gbps.optional();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "derive/node_state.hpp"
+#include "history/activity_events.hpp"
 #include "history/arrivals.hpp"
 #include "history/merge.hpp"
 #include "history/rate_limit.hpp"
@@ -55,6 +56,7 @@ class Recorder {
   std::map<std::string, DeviceTrack> devices_;  // by key
   std::vector<std::string> jobs_;               // on any device
   Arrivals arrivals_;
+  ActivityEvents activity_;
   WallTime now_;
   MonoTime monotonic_now_;
   std::optional<MonoTime> period_start_;

@@ -168,7 +168,9 @@ def test_reads_a_pairwise_test_of_format_1(verbena):
 
 
 def test_reads_a_saved_history_of_format_1(verbena):
-    (rail,) = verbena.json("fleet", HISTORY, "--job", "4242")["job"]["rails"]
+    job = verbena.json("fleet", HISTORY, "--job", "4242")["job"]
+    assert [culprit["cause"] for culprit in job["blame"]] == ["link_down"]
+    (rail,) = job["rails"]
     assert rail["device"] == "mlx5_1" and rail["retransmits"]["value"] == pytest.approx(21.2, abs=0.1)
 
 
@@ -184,7 +186,7 @@ def test_strict_fails_when_nothing_was_judged(verbena, cluster):
 
 
 def test_strict_fails_on_a_history_with_problems_but_not_on_a_repeated_host_name(verbena, tmp_path):
-    history = json.loads(HISTORY.read_text()) | {"problems": []}
+    history = json.loads(HISTORY.read_text()) | {"problems": [], "events": []}
     for name in ("a", "b"):
         (tmp_path / f"{name}.json").write_text(json.dumps(history))
     words = ["fleet", tmp_path / "a.json", tmp_path / "b.json", "--job", "4242", "--strict"]

@@ -105,3 +105,26 @@ def test_job_names_the_one_congested_rail(verbena, slow_job, tmp_path):
         (tmp_path / f"{node}.json").write_text(verbena("history", "--state-dir", tmp_path / node, "--json").stdout)
     saved = verbena.json("fleet", tmp_path / "gpu[1-2].json", "--job", "slurm:4242")["job"]["rails"][0]
     assert (saved["node"], saved["device"]) == (str(tmp_path / "gpu2.json"), "mlx5_1")
+
+
+def test_job_leads_with_the_link_that_went_down_and_spares_those_that_timed_out(spawn, verbena, make_root, tmp_path):
+    roots = {n: make_root(sysfs.node(2, hostname=f"gpu{n}") | slurm_job(4242, RAILS)) for n in (1, 2, 3)}
+    config = '[history]\nperiod = "200ms"\n'
+    agents = [Agent(spawn, verbena, "--root", root, "--state-dir", tmp_path / f"gpu{n}", config=config) for n, root in roots.items()]
+    words = ["fleet", *(agent.url for agent in agents), "--job", "4242"]
+
+    def job_with(test):
+        return wait_until(lambda: (job := json.loads(verbena(*words, "--json", status=None).stdout)["job"]) and test(job) and job)
+
+    assert job_with(lambda job: len(job["rails"]) == 6)["blame"] == []
+    with rising({(roots[n], "mlx5_1", "hw_counters/local_ack_timeout_err"): 200 for n in (1, 2)}):
+        job = job_with(lambda job: len(job["victims"]) == 2)
+    assert [(each["cause"], each["ends"]) for each in job["blame"]] == [("path_loss", [])]
+    assert not any(rail["suspect"] for rail in job["rails"])
+
+    sysfs.write_tree(roots[3], {sysfs.port_path("mlx5_1", "state"): "1: DOWN"})
+    job = job_with(lambda job: job["blame"][0]["cause"] == "link_down")
+    assert [(rail["node"], rail["device"]) for rail in job["rails"] if rail["suspect"]] == [("gpu3", "mlx5_1")]
+    text = verbena(*words, "--strict", status=1).stdout
+    assert text.startswith("Job 4242: gpu3 mlx5_1/1: the link went down (shown)\n") and "gpu[1-2]" in text
+    assert text.index("ack_timeouts rose") < text.index("port down") < text.index("THROUGHPUT")

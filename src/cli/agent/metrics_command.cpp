@@ -11,7 +11,7 @@ namespace {
 Result<int> run_metrics(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
   VERBENA_ASSIGN(const Judging judging, read_judging(arguments));
-  VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners));
+  VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners | Parts::activity));
   const auto node = judging.node_of(std::move(snapshot));
   const Verdict verdict = judge(*node, judging.judge);
   MetricOptions options = metric_options(config.metrics);

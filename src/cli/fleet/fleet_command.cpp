@@ -58,7 +58,8 @@ Command fleet_command() {
        .repeatable = true,
        .required = true},
       {"--job", "JOB",
-       "Find this job in the agents' history, and rank its rails: 4242, slurm:4242, NAMESPACE/POD, pod:UID"}};
+       "Find this job in the agents' history, tell what it met, and rank its rails: 4242, slurm:4242, "
+       "NAMESPACE/POD, pod:UID"}};
   const std::vector<Option> agents{
       {"--window", "DURATION", "Ask each agent twice, this far apart, to see errors that rise slowly"},
       {"--config", "FILE", "Take the token, the port and whether to use TLS from the agents' TOML file"},
@@ -68,8 +69,8 @@ Command fleet_command() {
       .summary = "Find the node that differs, or the link that is slow",
       .description =
           "Compares snapshots and names what differs from the majority. With --job or a range of time it "
-          "ranks "
-          "rails by the agents' history instead. Given a file from `verbena pairwise`, it says whether slow "
+          "reads the agents' history instead, says which end is to blame for what the job met, and ranks the "
+          "rails. Given a file from `verbena pairwise`, it says whether slow "
           "results belong to a node, a rail or one pair. What cannot be read is listed, and does not stop "
           "it.",
       .options =

@@ -9,6 +9,7 @@
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
 #include "collect/collector.hpp"
+#include "derive/resources/activity.hpp"
 #include "model/job.hpp"
 #include "render/resources/accounts.hpp"
 
@@ -17,6 +18,8 @@ namespace {
 
 // The firmware part brings the devices' limits.
 constexpr Parts kResParts = Parts::firmware | Parts::resource_counts | Parts::owners;
+// Short enough that no sequence number wraps.
+constexpr Duration kActivityWindow = std::chrono::milliseconds(250);
 constexpr Duration kWatchInterval = std::chrono::seconds(2);
 constexpr Duration kShortestWatchInterval = std::chrono::milliseconds(100);
 
@@ -107,17 +110,20 @@ Result<int> follow_growth(const Arguments& arguments, const OwnerFilter& filter,
   options.repeated = true;
   Collector collector(options);
   GrowthWindow window;
+  std::shared_ptr<const Activity> activity;
   for (std::uint64_t done = 0; done < readings; ++done) {
     // Counted from the end of a reading, since listing holds a lock that applications need.
     if (done > 0) std::this_thread::sleep_for(interval);
-    collector.start(done == 0 ? kResParts : Parts::counters | Parts::resource_counts | Parts::owners);
+    collector.start(Parts::activity |
+                    (done == 0 ? kResParts : Parts::counters | Parts::resource_counts | Parts::owners));
     const MonoTime started = mono_now();
     collector.wait();
     const Snapshot snapshot = collector.snapshot();
     const Accounts accounts = account_node(snapshot, filter);
     VERBENA_TRY(check_jobs_are_unambiguous(accounts, filter));
     const Growth growth = window.add(accounts, started);
-    if (done >= silent) print_accounts(arguments, {accounts, snapshot.time, &growth, !filter.empty()});
+    activity = measure_activity(snapshot, activity, !arguments.has("--watch"));
+    if (done >= silent) print_accounts(arguments, {accounts, snapshot.time, &growth, filter, activity.get()});
   }
   return kExitOk;
 }
@@ -140,11 +146,13 @@ Result<int> run_res(const Arguments& arguments) {
   if (window > Duration::zero() && !kind && !arguments.has("--from") && !arguments.has("--core")) {
     return follow_growth(arguments, filter, window, 2, 1);
   }
-  VERBENA_ASSIGN(const Snapshot snapshot, read_snapshot(arguments, kResParts));
+  VERBENA_ASSIGN(const Snapshot snapshot,
+                 read_snapshot(arguments, kind ? kResParts : kResParts | Parts::activity, kActivityWindow));
   Accounts accounts = account_node(snapshot, filter);
   VERBENA_TRY(check_jobs_are_unambiguous(accounts, filter));
   if (!kind) {
-    print_accounts(arguments, {accounts, snapshot.time, nullptr, !filter.empty()});
+    const auto activity = measure_activity(snapshot, nullptr, true);
+    print_accounts(arguments, {accounts, snapshot.time, nullptr, filter, activity.get()});
     return kExitOk;
   }
   note_unlisted_kind(accounts, *kind);
@@ -175,7 +183,9 @@ Command res_command() {
       .summary = "Show who holds RDMA resources",
       .description =
           "Counts PDs, CQs, QPs, CM_IDs, MRs, contexts and SRQs by device, process, job and kernel module, "
-          "and shows use against the device, cgroup and memlock limits. It needs no privilege.",
+          "and shows use against the device, cgroup and memlock limits. It also shows who is sending, names "
+          "the queue pairs that are in error or have stopped, and the jobs that send over TCP. It needs no "
+          "privilege.",
       .options = own + source_option_list() + core_option_list(),
       .examples = {{"verbena res", "Show every holder"},
                    {"verbena res --watch", "Find a leak"},

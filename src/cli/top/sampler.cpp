@@ -45,7 +45,7 @@ Parts Sampler::due_parts(MonoTime now) {
   const Duration owners_period =
       std::max(kLeastOwnersPeriod, kOwnersPeriodPerObject * static_cast<Duration::rep>(objects_));
   if (!has_sampled_ || now - owners_started_ >= owners_period) {
-    parts = parts | Parts::owners;
+    parts = parts | Parts::owners | Parts::activity;
     owners_started_ = now;
   }
   return parts;

@@ -19,7 +19,7 @@ constexpr Duration kShortestInterval = std::chrono::milliseconds(100);
 // The vendor's tools take over a second to read a node's chips.
 constexpr Duration kNpuPeriod = std::chrono::seconds(3);
 constexpr std::uint64_t kMostColumns = 1000;
-constexpr Parts kShownParts = kJudgedParts | Parts::owners | Parts::placement;
+constexpr Parts kShownParts = kJudgedParts | Parts::owners | Parts::activity | Parts::placement;
 
 // From a snapshot to what is drawn.
 struct Pipeline {

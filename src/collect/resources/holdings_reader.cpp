@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "collect/resources/cgroup_limits.hpp"
 #include "collect/resources/own_contexts.hpp"
+#include "model/queue_pairs.hpp"
 
 namespace verbena {
 namespace {
@@ -17,6 +19,10 @@ Error explain_dump_failure(ResourceKind kind, Error error) {
   }
   if (error.cause == Cause::timed_out) error.message += "; raise --timeout";
   return error.within(fmt::format("the {} list is incomplete", to_string(kind)));
+}
+
+bool is_live_queue_pair(const ResourceObject& object) {
+  return object.endpoint && can_carry_data(*object.endpoint);
 }
 
 }  // namespace
@@ -89,6 +95,47 @@ Holdings HoldingsReader::holdings() const {
     if (limit) holdings.cgroup_limits.push_back(*limit);
   }
   holdings.cgroup_failure = cgroup_failure_;
+  return holdings;
+}
+
+void HoldingsReader::add_activity(Holdings& holdings, const Holdings* before, MonoTime deadline) {
+  holdings.counter_sets.clear();
+  holdings.earlier = nullptr;
+  if (channel_ && std::ranges::any_of(holdings.objects[ResourceKind::qp], is_live_queue_pair)) {
+    // Kernels before 5.3 refuse, and have none.
+    if (auto sets = read_nldev_counter_sets(*channel_, device_.index, deadline))
+      holdings.counter_sets = std::move(*sets);
+  }
+  if (before == nullptr) return;
+  Holdings earlier{.time = before->time, .owners = before->owners, .counter_sets = before->counter_sets};
+  auto& queue_pairs = earlier.objects[ResourceKind::qp];
+  std::ranges::copy_if(before->objects[ResourceKind::qp], std::back_inserter(queue_pairs),
+                       is_live_queue_pair);
+  if (!queue_pairs.empty()) holdings.earlier = std::make_shared<const Holdings>(std::move(earlier));
+}
+
+Holdings HoldingsReader::finish(const Holdings* before, MonoTime deadline) {
+  Holdings whole = holdings();
+  add_activity(whole, before, deadline);
+  return whole;
+}
+
+Result<Holdings> HoldingsReader::read_queue_pairs_again(const Holdings& before, MonoTime deadline) {
+  Holdings holdings = before;
+  auto& known = holdings.objects[ResourceKind::qp];
+  if (std::ranges::none_of(known, is_live_queue_pair)) return holdings;
+  VERBENA_ASSIGN(channel_, open_());
+  if (!channel_) return fail(Cause::gone, "ib_core was unloaded");
+  for (ResourceObject& object : known) object.endpoint = nullptr;
+  VERBENA_TRY(
+      dump_nldev_objects(*channel_, device_.index, ResourceKind::qp, deadline, [&known](NldevObject found) {
+        const auto same = std::ranges::lower_bound(known, found.object.id, {}, &ResourceObject::id);
+        if (same != known.end() && same->id == found.object.id)
+          same->endpoint = std::move(found.object.endpoint);
+      }));
+  std::erase_if(known, [](const ResourceObject& object) { return !object.endpoint; });
+  holdings.time = mono_now();
+  add_activity(holdings, &before, deadline);
   return holdings;
 }
 

@@ -26,9 +26,14 @@ class HoldingsReader {
   Result<> read(ResourceKind kind, MonoTime deadline);
   // What has been read so far.
   Holdings holdings() const;
+  // The same with the counters of its QPs, and with `before`, which may be null, to compare them with.
+  Holdings finish(const Holdings* before, MonoTime deadline);
+  // `before` with its QPs as they are now. Those that were made since are left out.
+  Result<Holdings> read_queue_pairs_again(const Holdings& before, MonoTime deadline);
 
  private:
   Result<> dump(ResourceKind kind, MonoTime deadline);
+  void add_activity(Holdings& holdings, const Holdings* before, MonoTime deadline);
   std::uint32_t owner_of(const NldevObject& found);
   void add_cgroup_limits(const CgroupMembership& membership);
 

@@ -63,6 +63,8 @@ std::shared_ptr<const Endpoint> parse_endpoint(std::string_view entry, ResourceK
       case RDMA_NLDEV_ATTR_PORT_INDEX: endpoint.port = field->as<std::uint32_t>(); break;
       case RDMA_NLDEV_ATTR_RES_LQPN: endpoint.qp_number = field->as<std::uint32_t>(); break;
       case RDMA_NLDEV_ATTR_RES_RQPN: endpoint.remote_qp_number = field->as<std::uint32_t>(); break;
+      case RDMA_NLDEV_ATTR_RES_SQ_PSN: endpoint.send_psn = field->as<std::uint32_t>(); break;
+      case RDMA_NLDEV_ATTR_RES_RQ_PSN: endpoint.receive_psn = field->as<std::uint32_t>(); break;
       case RDMA_NLDEV_ATTR_RES_TYPE: endpoint.type = code ? type_name(*code) : ""; break;
       case RDMA_NLDEV_ATTR_RES_STATE: endpoint.state = code ? state_name(*code) : ""; break;
       case RDMA_NLDEV_ATTR_RES_SRC_ADDR:
@@ -104,7 +106,43 @@ NldevObject parse_object(std::string_view entry, ResourceKind kind, std::uint32_
   return found;
 }
 
+QpCounterSet parse_counter_set(std::string_view entry) {
+  const auto member = [](std::string_view fields, std::uint16_t type) {
+    return NetlinkAttributes(fields).find(type).value_or(NetlinkAttribute{});
+  };
+  QpCounterSet set{member(entry, RDMA_NLDEV_ATTR_STAT_COUNTER_ID).as<std::uint32_t>().value_or(0)};
+  for (auto qps = nested_in(entry, RDMA_NLDEV_ATTR_RES_QP); const auto qp = qps.next();) {
+    if (const auto number = member(qp->payload, RDMA_NLDEV_ATTR_RES_LQPN).as<std::uint32_t>())
+      set.qp_numbers.push_back(*number);
+  }
+  for (auto counters = nested_in(entry, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
+       const auto counter = counters.next();) {
+    const std::string_view name = member(counter->payload, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME).text();
+    const auto value =
+        member(counter->payload, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE).as<std::uint64_t>();
+    if (value && !name.empty()) set.values.emplace(name, *value);
+  }
+  return set;
+}
+
 }  // namespace
+
+Result<std::vector<QpCounterSet>> read_nldev_counter_sets(NetlinkChannel& channel, std::uint32_t device_index,
+                                                          MonoTime deadline) {
+  NetlinkRequest request = nldev_dump_request(RDMA_NLDEV_CMD_STAT_GET);
+  request.add(RDMA_NLDEV_ATTR_DEV_INDEX, raw_bytes_of(device_index));
+  request.add(RDMA_NLDEV_ATTR_STAT_RES, raw_bytes_of(std::uint32_t{RDMA_NLDEV_ATTR_RES_QP}));
+  std::vector<QpCounterSet> sets;
+  VERBENA_TRY(channel.exchange(request, deadline, [&sets](std::string_view payload) -> Result<> {
+    for (auto entries = nested_in(payload, RDMA_NLDEV_ATTR_STAT_COUNTER);
+         const auto entry = entries.next();) {
+      QpCounterSet set = parse_counter_set(entry->payload);
+      if (sets.empty() || set.id > sets.back().id) sets.push_back(std::move(set));
+    }
+    return {};
+  }));
+  return sets;
+}
 
 Result<std::vector<NldevSummary>> read_nldev_summary(NetlinkChannel& channel, MonoTime deadline) {
   std::vector<NldevSummary> devices;

@@ -25,6 +25,10 @@ Result<std::vector<NldevSummary>> read_nldev_summary(NetlinkChannel& channel, Mo
 // Whether the kernel still has a device of that index.
 bool nldev_has_device(NetlinkChannel& channel, std::uint32_t device_index, MonoTime deadline);
 
+// The counters that are bound to its QPs. It binds none.
+Result<std::vector<QpCounterSet>> read_nldev_counter_sets(NetlinkChannel& channel, std::uint32_t device_index,
+                                                          MonoTime deadline);
+
 struct NldevObject {
   ResourceObject object;                   // without its owner
   std::uint32_t thread = 0;                // its creator; 0 when the kernel gives none

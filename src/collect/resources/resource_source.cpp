@@ -9,12 +9,14 @@
 #include "collect/resources/loaded_module.hpp"
 #include "collect/resources/own_contexts.hpp"
 #include "collect/resources/processes.hpp"
+#include "collect/resources/tcp_reader.hpp"
 
 namespace verbena {
 namespace {
 
 constexpr const char* kCountsJob = "resources";
 constexpr const char* kOwnersJob = "owners";
+constexpr const char* kTcpJob = "tcp";
 // A long list is slow on a healthy device too, so each this many objects add a second to the timeout.
 constexpr std::uint64_t kObjectsPerExtraSecond = 2500;
 
@@ -43,6 +45,8 @@ struct ResourceJobs {
   std::unique_ptr<ProcessReader> processes;
   std::unique_ptr<MovedDeviceFinder> finder;  // only for the lane that counts
   Latest<CountedNode> counted;
+  std::unique_ptr<TcpReader> tcp_reader;  // only for its own lane
+  Latest<Reading<TcpTraffic>> tcp;
 };
 
 Holdings unread_holdings(const Error& reason) {
@@ -66,17 +70,31 @@ Result<> read_owners(const ResourceJobs& jobs, const CountedDevice& device, Dura
   so_far.incomplete[qp] = Error{Cause::timed_out, "the qp list is incomplete: the device does not answer"};
   device.owners->so_far.set(std::make_shared<const Holdings>(std::move(so_far)));
   read(qp);
-  device.owners->whole.set(std::make_shared<const Holdings>(reader.holdings()));
+  device.owners->whole.set(
+      std::make_shared<const Holdings>(reader.finish(device.owners->whole.get().get(), deadline)));
   device.owners->so_far.set(nullptr);
   return outcome;
 }
 
-Lanes::Job owners_job(const std::shared_ptr<ResourceJobs>& jobs, const CountedDevice& device) {
+Result<> read_activity(const ResourceJobs& jobs, const CountedDevice& device, Duration timeout) {
+  const auto before = device.owners->whole.get();
+  if (!before) return {};
+  // Should the device hang now, what it told a moment ago still stands.
+  device.owners->so_far.set(before);
+  auto again = HoldingsReader(device.open, *jobs.processes, jobs.options.root, device.summary)
+                   .read_queue_pairs_again(*before, mono_now() + timeout * 9 / 10);
+  if (again) device.owners->whole.set(std::make_shared<const Holdings>(std::move(*again)));
+  device.owners->so_far.set(nullptr);
+  return again.map([](const Holdings&) {});
+}
+
+Lanes::Job owners_job(const std::shared_ptr<ResourceJobs>& jobs, const CountedDevice& device,
+                      decltype(&read_owners) read) {
   std::uint64_t objects = 0;
   for (const auto& count : device.summary.counts.values) objects += count ? *count : 0;
   const Duration timeout = jobs->options.timeout + std::chrono::seconds(objects / kObjectsPerExtraSecond);
   return {"owners " + std::to_string(device.summary.index), kOwnersJob, device.summary.name, timeout,
-          [=] { return read_owners(*jobs, device, timeout); }};
+          [=] { return read(*jobs, device, timeout); }};
 }
 
 Result<std::vector<NldevSummary>> read_summaries(const ChannelOpener& open, MonoTime deadline) {
@@ -140,9 +158,11 @@ class NetlinkResourceSource : public Source {
     jobs_->open = std::move(open);
     jobs_->processes = std::make_unique<ProcessReader>(options);
     jobs_->finder = std::make_unique<MovedDeviceFinder>(options);
+    jobs_->tcp_reader = std::make_unique<TcpReader>(options);
   }
 
   void start(Parts parts, Lanes& lanes) override {
+    if (has(parts, Parts::activity)) start_activity(parts, lanes);
     if (!has(parts, Parts::resource_counts | Parts::owners)) return;
     forget_gone_devices(lanes);
     owners_due_ = owners_due_ || has(parts, Parts::owners);
@@ -151,7 +171,7 @@ class NetlinkResourceSource : public Source {
       jobs->counted.set(node);
       if (node->failure) return fail(*node->failure);
       for (const CountedDevice& device : node->devices) {
-        if (owners) submit(owners_job(jobs, device));
+        if (owners) submit(owners_job(jobs, device, read_owners));
       }
       return {};
     };
@@ -167,6 +187,7 @@ class NetlinkResourceSource : public Source {
     }
     if (!node) return;
     const auto resources = std::make_shared<ResourceSet>(ResourceSet{.incomplete = node->failure});
+    if (!lanes.stuck(kTcpJob, "")) resources->tcp = jobs_->tcp.get();
     std::map<std::string_view, const Device*> uncounted;
     for (const Device& device : snapshot.devices) uncounted[device.name] = &device;
     for (const CountedDevice& device : node->devices) {
@@ -187,6 +208,19 @@ class NetlinkResourceSource : public Source {
   }
 
  private:
+  void start_activity(Parts parts, Lanes& lanes) {
+    const Duration timeout = jobs_->options.timeout;
+    // What it cannot read is in its result, and is no fault of the node's.
+    lanes.submit({kTcpJob, kTcpJob, "", timeout, [jobs = jobs_, timeout]() -> Result<> {
+                    jobs->tcp.set(std::make_shared<const Reading<TcpTraffic>>(
+                        jobs->tcp_reader->read(*jobs->processes, mono_now() + timeout / 2)));
+                    return {};
+                  }});
+    const auto node = jobs_->counted.get();
+    if (!node || has(parts, Parts::owners)) return;
+    for (const CountedDevice& device : node->devices) lanes.submit(owners_job(jobs_, device, read_activity));
+  }
+
   static void describe(DeviceResources& resources, const Device& device) {
     resources.key = device.key;
     if (device.driver && device.driver->starts_with("mlx5") && !resources.counts[ResourceKind::ctx].is(0U)) {

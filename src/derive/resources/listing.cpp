@@ -8,15 +8,6 @@
 namespace verbena {
 namespace {
 
-std::map<std::uint32_t, const Endpoint*> cm_ids_by_qp_number(const Holdings& holdings) {
-  std::map<std::uint32_t, const Endpoint*> endpoints;
-  for (const ResourceObject& cm_id : holdings.objects[ResourceKind::cm_id]) {
-    if (cm_id.endpoint && cm_id.endpoint->qp_number)
-      endpoints[*cm_id.endpoint->qp_number] = cm_id.endpoint.get();
-  }
-  return endpoints;
-}
-
 DeviceListing list_device(const DeviceResources& device, ResourceKind kind, const OwnerFilter& filter) {
   const Holdings& holdings = *device.holdings;
   std::vector<bool> allowed;
@@ -36,6 +27,15 @@ DeviceListing list_device(const DeviceResources& device, ResourceKind kind, cons
 }
 
 }  // namespace
+
+std::map<std::uint32_t, const Endpoint*> cm_ids_by_qp_number(const Holdings& holdings) {
+  std::map<std::uint32_t, const Endpoint*> endpoints;
+  for (const ResourceObject& cm_id : holdings.objects[ResourceKind::cm_id]) {
+    if (cm_id.endpoint && cm_id.endpoint->qp_number)
+      endpoints[*cm_id.endpoint->qp_number] = cm_id.endpoint.get();
+  }
+  return endpoints;
+}
 
 std::vector<DeviceListing> list_objects(const ResourceSet& resources, ResourceKind kind,
                                         const OwnerFilter& filter) {

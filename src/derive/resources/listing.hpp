@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct DeviceListing {
   const DeviceResources* device = nullptr;  // it has holdings
   std::vector<ListedObject> objects;
 };
+
+// The endpoints of the CM_IDs that have connected a QP.
+std::map<std::uint32_t, const Endpoint*> cm_ids_by_qp_number(const Holdings& holdings);
 
 // The objects of one kind whose owners pass the filter, for each device in natural order.
 std::vector<DeviceListing> list_objects(const ResourceSet& resources, ResourceKind kind,

@@ -1,5 +1,6 @@
 #include "base/json_writer.hpp"
 #include "render/fleet/report.hpp"
+#include "render/history/report.hpp"
 #include "render/pod_json.hpp"
 
 namespace verbena::fleet {
@@ -68,6 +69,8 @@ void write_job_rail(JsonWriter& json, const JobRail& rail) {
       .field("port", rail.period.port);
   json.field("state", rail.period.state).field("seconds", to_seconds(rail.period.length));
   json.field("suspect", rail.is_suspect()).field("idle", rail.idle).field("score", rail.score);
+  history::write_increases(json.field("blamed", rail.blamed).field("victim", rail.victim),
+                           rail.period.increases);
   for (const Signal signal : kSignals) {
     const SignalRank& standing = rail.standing(signal);
     json.begin_object(to_string(signal)).field("value", standing.value).field("others", standing.others);
@@ -76,8 +79,40 @@ void write_job_rail(JsonWriter& json, const JobRail& rail) {
   json.end();
 }
 
+void write_end(JsonWriter& json, const End& end) {
+  json.begin_object()
+      .field("node", end.node)
+      .field("device", unless_empty(end.device))
+      .field("port", end.port)
+      .end();
+}
+
+void write_ends(JsonWriter& json, std::string_view name, const std::vector<End>& ends) {
+  json.begin_array(name);
+  for (const End& end : ends) write_end(json, end);
+  json.end();
+}
+
+void write_job_events(JsonWriter& json, const JobReport& job) {
+  json.begin_array("blame");
+  for (const Culprit& culprit : job.blame.culprits) {
+    write_ends(json.begin_object().field("cause", culprit.cause).field("certainty", culprit.certainty),
+               "ends", culprit.ends);
+    json.field("address", culprit.address).field("summary", culprit.summary).end();
+  }
+  write_ends(json.end(), "victims", job.blame.victims);
+  json.begin_array("events");
+  for (const JobEvent& one : job.events) {
+    history::write_event_members(json.begin_object().field("node", one.end.node), one.event);
+    one.peer ? write_end(json.key("peer"), *one.peer) : void(json.field("peer", nullptr));
+    json.end();
+  }
+  json.end();
+}
+
 void write_job(JsonWriter& json, const JobReport& job) {
   json.begin_object("job").field("id", job.job).field("searched", job.histories).field("nodes", job.nodes);
+  write_job_events(json, job);
   write_pods(json, job.pods()).begin_array("rails");
   for (const JobRail& rail : job.rails) write_job_rail(json, rail);
   json.end().end();

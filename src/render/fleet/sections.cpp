@@ -17,6 +17,7 @@ namespace {
 
 // Beside the suspects, for scale.
 constexpr std::size_t kSoundRailsShown = 5;
+constexpr std::size_t kFurtherCulpritsShown = 10;
 
 std::string name_list(const std::vector<std::string>& names, const ListLimits& room) {
   std::size_t shown = names.size();
@@ -115,14 +116,16 @@ Section weakest_section(const Cabling& cabling) {
 std::vector<Cell> job_row(const JobRail& rail) {
   std::vector<Cell> row{rail.node, rail.rail()};
   std::vector<std::string> reasons;
+  if (rail.blamed) reasons.emplace_back("to blame");
   for (const Signal signal : kSignals) {
     const SignalRank& standing = rail.standing(signal);
     row.push_back(history::figure_cell(figure_of(signal), standing.value));
-    if (!standing.stands_out) continue;
+    if (!standing.stands_out || !rail.is_suspect()) continue;
     row.back().tone = Tone::bad;
     reasons.push_back(fmt::format("{} (others {})", spaced(to_string(signal)),
                                   history::format_figure(figure_of(signal), *standing.others)));
   }
+  if (rail.victim && !rail.is_suspect()) reasons.emplace_back("(waited for a peer)");
   if (rail.period.state && rail.period.state != PortState::active)
     reasons.push_back(fmt::format("port {}", to_string(*rail.period.state)));
   row.push_back(reasons.empty() && rail.idle ? Cell("idle on every node", Tone::dim)
@@ -130,11 +133,63 @@ std::vector<Cell> job_row(const JobRail& rail) {
   return row;
 }
 
-Section job_section(const JobReport& job, const ListLimits& room) {
+std::string job_subject(const JobReport& job) {
   const PodsByJob pods = job.pods();
   const bool is_one_pod = pods.size() == 1 && job.full_names.size() == 1;
-  const std::string subject =
-      job.job ? "Job " + (is_one_pod ? job_label(*job.job, pods.begin()->second) : *job.job) : "History";
+  return job.job ? "Job " + (is_one_pod ? job_label(*job.job, pods.begin()->second) : *job.job) : "History";
+}
+
+std::string nodes_of(const std::vector<End>& ends, const ListLimits& room) {
+  std::set<std::string> nodes;
+  for (const End& end : ends) nodes.insert(end.node);
+  return name_list({nodes.begin(), nodes.end()}, room);
+}
+
+Section blame_section(const JobReport& job, const ListLimits& room) {
+  const auto words = [&room](const Culprit& culprit) {
+    return fmt::format("{}{} ({})",
+                       culprit.cause == "tcp_fallback" ? nodes_of(culprit.ends, room) + ": " : "",
+                       culprit.summary, culprit.certainty);
+  };
+  Section section{job_subject(job) + ": " + words(job.blame.culprits.front())};
+  add_rows(section, std::span(job.blame.culprits).subspan(1), std::min(room.rows, kFurtherCulpritsShown),
+           [&](const Culprit& culprit) -> std::vector<Cell> {
+             return {"Also:", words(culprit)};
+           });
+  if (!job.blame.victims.empty())
+    section.rows.push_back(
+        {"Timed out or failed, with no fault seen there:", nodes_of(job.blame.victims, room)});
+  return section;
+}
+
+// The events of those to blame are never crowded out by their victims'.
+Section event_section(const JobReport& job, const ListLimits& room) {
+  std::vector<const JobEvent*> shown;
+  shown.reserve(job.events.size());
+  for (const JobEvent& one : job.events) shown.push_back(&one);
+  const std::size_t most = std::min(shown.size(), room.rows / 4);
+  std::ranges::stable_partition(shown, [&job](const JobEvent* one) {
+    return !std::ranges::binary_search(job.blame.victims, one->end);
+  });
+  std::sort(shown.begin(), shown.begin() + static_cast<std::ptrdiff_t>(most));
+  Section section{job_subject(job) + " met " + counted(job.events.size(), "event"),
+                  {"TIME", "NODE", "RAIL", "WHAT", "DETAIL"}};
+  add_rows(section, shown, most, [](const JobEvent* one) -> std::vector<Cell> {
+    const auto& [end, event, peer] = *one;
+    return {history::local_time(event.time), end.node,
+            end.device.empty() ? "-"
+            : end.port         ? port_name(end.device, *end.port)
+                               : end.device,
+            Cell(history::event_title(event), history::event_tone(event)),
+            event.message + (peer ? ", on " + peer->text() : "")};
+  });
+  return section;
+}
+
+Section job_section(const JobReport& job, const ListLimits& room) {
+  const std::string subject = job_subject(job);
+  if (job.rails.empty() && !job.nodes.empty())
+    return {subject + " held no RDMA resources on " + name_list(job.nodes, room)};
   if (job.rails.empty()) {
     return {
         fmt::format("{}: nothing is recorded in that time on {}", subject, counted(job.histories, "node"))};
@@ -143,7 +198,9 @@ Section job_section(const JobReport& job, const ListLimits& room) {
   const char* calm = job.is_ranked() ? "none stands out" : "nothing to compare";
   Section section{
       fmt::format("{}: {} on {}; {}", subject, counted(job.rails.size(), "rail"), name_list(job.nodes, room),
-                  suspects == 0 ? calm : fmt::format("{} stand{} out", suspects, suspects == 1 ? "s" : "")),
+                  suspects == 0 || !job.is_ranked()
+                      ? calm
+                      : fmt::format("{} stand{} out", suspects, suspects == 1 ? "s" : "")),
       {"NODE", "RAIL", ">THROUGHPUT", ">PAUSED", ">TX WAIT", ">RETRANS", "STANDS OUT BY"}};
   add_rows(section, job.rails, std::min(suspects + kSoundRailsShown, room.rows), job_row);
   return section;
@@ -237,6 +294,8 @@ std::vector<Section> report_sections(const Report& report, const ListLimits& roo
     sections.push_back(shared_switch_section(shared, room));
   if (!report.cabling.miscabled.empty()) sections.push_back(miscabled_section(report.cabling, room));
   if (!report.cabling.weakest.empty()) sections.push_back(weakest_section(report.cabling));
+  if (report.job && !report.job->blame.culprits.empty()) sections.push_back(blame_section(*report.job, room));
+  if (report.job && !report.job->events.empty()) sections.push_back(event_section(*report.job, room));
   if (report.job) sections.push_back(job_section(*report.job, room));
   for (const LinkReport& links : report.links) {
     sections.push_back(link_section(links, room));

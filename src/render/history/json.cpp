@@ -9,20 +9,6 @@ std::optional<std::string> unless_empty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
-void write_event(JsonWriter& json, const Event& event) {
-  json.begin_object().field("time", format_time(event.time)).field("kind", event.kind);
-  json.field("device", unless_empty(event.device)).field("port", event.port).field("name", event.name);
-  json.field("state", unless_empty(event.state)).field("value", event.value).field("message", event.message);
-  json.field("jobs", event.jobs);
-  if (const auto& ends = event.queue_pair) {
-    json.begin_object("queue_pair")
-        .field("qp_number", ends->number)
-        .field("remote_qp_number", ends->remote_number);
-    json.field("peer_address", ends->peer_address).end();
-  }
-  json.end();
-}
-
 void write_periods(JsonWriter& json, std::string_view name, const std::vector<Period>& periods) {
   json.begin_array(name);
   for (const Period& period : periods) {
@@ -42,6 +28,19 @@ void write_periods(JsonWriter& json, std::string_view name, const std::vector<Pe
 
 }  // namespace
 
+void write_event_members(JsonWriter& json, const Event& event) {
+  json.field("time", format_time(event.time)).field("kind", event.kind);
+  json.field("device", unless_empty(event.device)).field("port", event.port).field("name", event.name);
+  json.field("state", unless_empty(event.state)).field("value", event.value).field("message", event.message);
+  json.field("jobs", event.jobs);
+  if (const auto& ends = event.queue_pair) {
+    json.begin_object("queue_pair")
+        .field("qp_number", ends->number)
+        .field("remote_qp_number", ends->remote_number);
+    json.field("peer_address", ends->peer_address).end();
+  }
+}
+
 JsonWriter& write_increases(JsonWriter& json, const std::optional<Increases>& increases) {
   if (!increases) return json.field("increases", nullptr);
   json.begin_object("increases");
@@ -54,7 +53,10 @@ std::string render_json(const Report& report) {
   json.begin_document().field("kind", "verbena-history").field("host", unless_empty(report.host));
   json.field("since", format_time(report.query.since)).field("until", format_time(report.query.until));
   json.field("job", report.query.job).begin_array("events");
-  for (const Event& event : report.timeline) write_event(json, event);
+  for (const Event& event : report.timeline) {
+    write_event_members(json.begin_object(), event);
+    json.end();
+  }
   json.end();
   write_periods(json, "ports", report.ports);
   if (report.query.step) write_periods(json, "periods", report.periods);

@@ -24,22 +24,6 @@ Cell jobs_cell(const Jobs& jobs, const PodsByJob& pods) {
   return fmt::format("{} and {} more", join(labels, " "), jobs->size() - kShown);
 }
 
-Tone event_tone(const Event& event) {
-  if (event.state == "firing" || event.state == "down" || event.state == "gone" || event.state == "error" ||
-      event.state == "stuck")
-    return Tone::bad;
-  if (event.state == "resolved" || event.state == "active") return Tone::good;
-  return event.state == "fell" || event.kind == "counter" || event.kind == "tcp" ? Tone::warning
-                                                                                 : Tone::plain;
-}
-
-std::string event_title(const Event& event) {
-  if (event.kind == "peak") return "peak";
-  if (event.kind == "alarm" || event.kind == "counter" || event.name == "rate")
-    return event.name + " " + event.state;
-  return event.kind + " " + event.state;
-}
-
 std::string timeline_table(const Report& report, const Style& style) {
   Table table({"TIME", "WHERE", "WHAT", "JOBS", "DETAIL"});
   for (const Event& event : report.timeline) {
@@ -87,6 +71,22 @@ std::string period_table(const std::vector<Period>& periods, const PodsByJob& po
 }
 
 }  // namespace
+
+Tone event_tone(const Event& event) {
+  if (event.state == "firing" || event.state == "down" || event.state == "gone" || event.state == "error" ||
+      event.state == "stuck")
+    return Tone::bad;
+  if (event.state == "resolved" || event.state == "active") return Tone::good;
+  return event.state == "fell" || event.kind == "counter" || event.kind == "tcp" ? Tone::warning
+                                                                                 : Tone::plain;
+}
+
+std::string event_title(const Event& event) {
+  if (event.kind == "peak") return "peak";
+  if (event.kind == "alarm" || event.kind == "counter" || event.name == "rate")
+    return event.name + " " + event.state;
+  return event.kind + " " + event.state;
+}
 
 std::string local_time(WallTime time, const char* format) {
   const std::time_t seconds = std::chrono::system_clock::to_time_t(time);

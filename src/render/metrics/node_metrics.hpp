@@ -27,7 +27,7 @@ void add_alarm_metrics(MetricWriter& metrics, const std::vector<Alarm>& firing);
 void add_port_metrics(MetricWriter& metrics, const NodeState& node, const std::vector<PortTotals>& totals,
                       const MetricOptions& options);
 void add_cable_metrics(MetricWriter& metrics, const NodeState& node);
-void add_resource_metrics(MetricWriter& metrics, const Accounts& accounts, unsigned max_jobs);
+void add_resource_metrics(MetricWriter& metrics, const NodeState& node, unsigned max_jobs);
 void add_node_exporter_metrics(MetricWriter& metrics, const Snapshot& snapshot);
 
 // verbena_port_NAME_total, with time in seconds.

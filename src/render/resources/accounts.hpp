@@ -9,12 +9,15 @@
 
 namespace verbena {
 
+struct Activity;
+
 // What `res` shows.
 struct AccountsView {
   const Accounts& accounts;
   WallTime time;
   const Growth* growth = nullptr;  // null leaves growth out
-  bool narrowed = false;           // by --job or --pid
+  OwnerFilter filter;
+  const Activity* activity = nullptr;  // null where resources were not read
 };
 
 std::string render_accounts(const AccountsView& view, const Style& style);

@@ -1,6 +1,7 @@
 #include "render/namespaces.hpp"
 #include "render/pod_json.hpp"
 #include "render/resources/accounts.hpp"
+#include "render/resources/activity.hpp"
 #include "render/resources/parts.hpp"
 
 namespace verbena {
@@ -23,8 +24,12 @@ void write_owner_total(JsonWriter& json, const OwnerTotal& total) {
   json.field("memlock_unlimited", unlimited).field("memlock_exempt", owner.memlock_exempt);
 }
 
-void write_holders(JsonWriter& json, const Holders& holders, const Growth* growth,
+void write_holders(JsonWriter& json, const Holders& holders, const AccountsView& view,
                    const DeviceAccount* device) {
+  const Growth* growth = view.growth;
+  std::map<std::string, Movement> movements;
+  if (view.activity != nullptr)
+    movements = view.activity->by_holder(device != nullptr ? device->name : "", view.filter);
   const auto finish = [&](const auto& total) {
     if (growth != nullptr) write_growth(json, growth->of(total, device));
     json.end();
@@ -32,6 +37,7 @@ void write_holders(JsonWriter& json, const Holders& holders, const Growth* growt
   json.begin_array("owners");
   for (const OwnerTotal& total : holders.owners) {
     write_owner_total(json.begin_object(), total);
+    write_movement(json, movements.try_emplace(total.owner.key(), Movement{.unseen = true}).first->second);
     finish(total);
   }
   json.end().begin_array("jobs");
@@ -39,6 +45,7 @@ void write_holders(JsonWriter& json, const Holders& holders, const Growth* growt
     write_pod(json.begin_object().field("job", job.name), job.pod);
     write_tally(json.field("pids", job.pids), job.tally);
     json.field("pinned_bytes", job.pinned_bytes);
+    write_movement(json, movements.try_emplace(job.name, Movement{.unseen = true}).first->second);
     finish(job);
   }
   json.end().begin_array("modules");
@@ -49,7 +56,7 @@ void write_holders(JsonWriter& json, const Holders& holders, const Growth* growt
   json.end();
 }
 
-void write_device_account(JsonWriter& json, const DeviceAccount& device, const Growth* growth) {
+void write_device_account(JsonWriter& json, const DeviceAccount& device, const AccountsView& view) {
   write_per_kind(json.begin_object().field("name", device.name), "counts", device.counts);
   bool incomplete = device.listed && device.listed->is_partial();
   for (const auto& count : device.counts.values) incomplete = incomplete || count.failed();
@@ -60,8 +67,8 @@ void write_device_account(JsonWriter& json, const DeviceAccount& device, const G
   } else {
     json.null();
   }
-  if (growth != nullptr) write_growth(json, growth->of(device));
-  write_holders(json, device, growth, &device);
+  if (view.growth != nullptr) write_growth(json, view.growth->of(device));
+  write_holders(json, device, view, &device);
   write_other_namespace(json, device.moved_to);
   json.field("notes", device.notes).end();
 }
@@ -80,8 +87,9 @@ std::string accounts_json(const AccountsView& view, JsonWriter::Layout layout) {
   json.begin_document().field("time", format_time(view.time)).field("incomplete", view.accounts.incomplete);
   if (view.growth != nullptr) json.field("growth_window_seconds", to_seconds(view.growth->span()));
   json.begin_array("devices");
-  for (const DeviceAccount& device : view.accounts.devices) write_device_account(json, device, view.growth);
-  write_holders(json.end(), view.accounts, view.growth, nullptr);
+  for (const DeviceAccount& device : view.accounts.devices) write_device_account(json, device, view);
+  write_holders(json.end(), view.accounts, view, nullptr);
+  write_activity(json, view.activity, view.filter);
   write_unseen_devices(json, view.accounts.unseen);
   json.begin_array("limits");
   for (const LimitUse& use : view.accounts.limits) write_limit_use(json, use);

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "render/resources/accounts.hpp"
+#include "render/resources/activity.hpp"
 #include "render/resources/parts.hpp"
 
 namespace verbena {
@@ -51,7 +52,9 @@ std::string device_names(const std::vector<std::string>& names) {
 class AccountsText {
  public:
   AccountsText(const AccountsView& view, const Style& style)
-      : view_(view), accounts_(view.accounts), style_(style) {}
+      : view_(view), accounts_(view.accounts), style_(style), narrowed_(!view.filter.empty()) {
+    if (view.activity != nullptr) movements_ = view.activity->by_holder({}, view.filter);
+  }
 
   std::string devices() const {
     const bool any_moved = std::ranges::any_of(
@@ -59,18 +62,17 @@ class AccountsText {
     Table table = make_table({"DEVICE"}, any_moved ? std::vector<std::string>{"QP STATES", "IN"}
                                                    : std::vector<std::string>{"QP STATES"});
     for (const DeviceAccount& device : accounts_.devices) {
-      if (view_.narrowed && device.owners.empty()) continue;
-      Row row = view_.narrowed ? Row{device.name} : whole_device(device);
-      if (view_.narrowed) add_tally_cells(row, *device.listed);
+      if (narrowed_ && device.owners.empty()) continue;
+      Row row = narrowed_ ? Row{device.name} : whole_device(device);
+      if (narrowed_) add_tally_cells(row, *device.listed);
       row.push_back(qp_states_cell(device.listed));
       if (any_moved) row.push_back(text_cell(device.moved_to ? device.moved_to->label() : ""));
-      if (view_.growth != nullptr)
-        row.push_back(view_.narrowed ? Cell() : growth_cell(view_.growth->of(device)));
+      if (view_.growth != nullptr) row.push_back(narrowed_ ? Cell() : growth_cell(view_.growth->of(device)));
       table.add(std::move(row));
     }
     if (!table.empty()) return table.render(style_);
     if (accounts_.incomplete) return "Nothing was found in what could be read.\n";
-    return view_.narrowed ? "No such process or job holds RDMA resources.\n" : "No RDMA devices.\n";
+    return narrowed_ ? "No such process or job holds RDMA resources.\n" : "No RDMA devices.\n";
   }
 
   std::string owners() const {
@@ -78,12 +80,13 @@ class AccountsText {
     for (const DeviceAccount& device : accounts_.devices) {
       for (const OwnerTotal& total : device.owners) devices[total.owner.key()].push_back(device.name);
     }
-    Table table = make_table({"OWNER", ">PID", "JOB"}, {">PINNED", "ON"});
+    Table table = make_table({"OWNER", ">PID", "JOB"}, {">PINNED", "ON", ">MOVING", "ACTIVITY"});
     for (const OwnerTotal& total : accounts_.owners) {
       Row row = owner_cells(total.owner);
       add_tally_cells(row, total.tally);
       row.insert(row.end(),
                  {cell(total.owner.pinned_bytes, format_bytes), device_names(devices[total.owner.key()])});
+      add_activity_cells(row, total.owner.key());
       if (view_.growth != nullptr) row.push_back(growth_cell(view_.growth->of(total, nullptr)));
       table.add(std::move(row));
     }
@@ -91,11 +94,12 @@ class AccountsText {
   }
 
   std::string jobs() const {
-    Table table = make_table({"JOB", ">PROCESSES"}, {">PINNED"});
+    Table table = make_table({"JOB", ">PROCESSES"}, {">PINNED", ">MOVING", "ACTIVITY"});
     for (const GroupTotal& job : accounts_.jobs) {
       Row row{job.label(), std::to_string(job.pids.size())};
       add_tally_cells(row, job.tally);
       row.push_back(cell(job.pinned_bytes, format_bytes));
+      add_activity_cells(row, job.name);
       if (view_.growth != nullptr) row.push_back(growth_cell(view_.growth->of(job, nullptr)));
       table.add(std::move(row));
     }
@@ -135,6 +139,9 @@ class AccountsText {
       table.add({total.owner.label(),
                  "the kernel gives no pid: the owner is out of sight, or the creator has exited"});
     }
+    if (view_.activity != nullptr && view_.activity->tcp && !*view_.activity->tcp &&
+        !accounts_.devices.empty())
+      table.add({"TCP", view_.activity->tcp->error().text()});
     return section("Notes", table, style_);
   }
 
@@ -142,6 +149,14 @@ class AccountsText {
   Table make_table(std::vector<std::string> before, std::vector<std::string> after) const {
     if (view_.growth != nullptr) after.emplace_back("GROWTH/MIN");
     return Table(tally_headings(std::move(before), after));
+  }
+
+  void add_activity_cells(Row& row, const std::string& holder) const {
+    const auto found = movements_.find(holder);
+    const Movement movement = found != movements_.end() ? found->second : Movement{.unseen = true};
+    const std::uint64_t compared = movement.moving + movement.still;
+    row.push_back(compared > 0 ? Cell(fmt::format("{}/{}", movement.moving, compared)) : none_cell());
+    row.push_back(activity_cell(movement));
   }
 
   static Row whole_device(const DeviceAccount& device) {
@@ -157,14 +172,17 @@ class AccountsText {
   const AccountsView& view_;
   const Accounts& accounts_;
   const Style& style_;
+  const bool narrowed_;
+  std::map<std::string, Movement> movements_;
 };
 
 }  // namespace
 
 std::string render_accounts(const AccountsView& view, const Style& style) {
   const AccountsText text(view, style);
-  return text.devices() + text.owners() + text.jobs() + text.limits() + text.notes() +
-         render_problems(view.accounts.problems, style);
+  return text.devices() + text.owners() + text.jobs() +
+         (view.activity != nullptr ? render_activity(*view.activity, view.filter, style) : "") +
+         text.limits() + text.notes() + render_problems(view.accounts.problems, style);
 }
 
 }  // namespace verbena

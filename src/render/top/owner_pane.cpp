@@ -7,10 +7,12 @@ namespace verbena::top {
 namespace {
 
 constexpr std::array<std::string_view, kOwnerColumnCount> kOwnerHeadings{
-    "PID", "COMMAND", "JOB", "DEVICE", "CTX", "PD", "CQ", "QP", "CM_ID", "SRQ", "MR", "MR BYTES", "+/MIN"};
+    "PID", "COMMAND", "JOB", "DEVICE", "CTX",      "PD",    "CQ",
+    "QP",  "CM_ID",   "SRQ", "MR",     "MR BYTES", "+/MIN", "SENDS"};
 // What a narrow screen gives up, in this order.
-constexpr std::array kExpendable{OwnerColumn::ctx, OwnerColumn::srq,    OwnerColumn::cm_id,   OwnerColumn::pd,
-                                 OwnerColumn::cq,  OwnerColumn::growth, OwnerColumn::mr_bytes};
+constexpr std::array kExpendable{OwnerColumn::ctx,      OwnerColumn::srq,     OwnerColumn::cm_id,
+                                 OwnerColumn::pd,       OwnerColumn::cq,      OwnerColumn::growth,
+                                 OwnerColumn::mr_bytes, OwnerColumn::activity};
 // A pod's name is 40 columns long, and these tell pods apart.
 constexpr std::size_t kLeastNameColumns = 16;
 

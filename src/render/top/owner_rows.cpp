@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "derive/resources/accounting.hpp"
+#include "derive/resources/activity.hpp"
 
 namespace verbena::top {
 namespace {
@@ -37,6 +38,23 @@ OwnerField growth_field(const Growth& growth, const std::string& holder) {
   const double rate = found->second;
   const char* sign = rate > 0 ? "+" : rate < 0 ? "-" : "";
   return {{sign + format_count(std::abs(rate)), rate > 0 ? Tone::warning : Tone::dim}, rate};
+}
+
+using Movements = std::map<std::string, Movement>;
+
+OwnerField activity_field(const Movements& movements, const std::string& holder) {
+  const auto found = movements.find(holder);
+  if (found == movements.end()) return absent_field();
+  const Movement& movement = found->second;
+  const auto rate = movement.sent_packets_per_second();
+  const auto motion = movement.motion();
+  // Those that send at a rate that cannot be told are the fastest.
+  const double order = movement.sends ? rate.value_or(1e12) : 0;
+  if (movement.failed > 0) return {{"error", Tone::bad}, order};
+  if (movement.stuck > 0) return {{"stuck", Tone::warning}, order};
+  if (!motion) return absent_field();
+  if (motion != Motion::sending) return {{motion == Motion::idle ? "idle" : "recv", Tone::dim}, order};
+  return {rate ? format_count(*rate) : "yes", order};
 }
 
 OwnerRow tally_row(const std::string& device, const Tally& tally) {
@@ -72,10 +90,14 @@ OwnerRow job_row(const DeviceAccount& device, const GroupTotal& total, const Gro
   return row;
 }
 
-void add_device_rows(const DeviceAccount& device, const Growth& growth, Screen& screen) {
-  for (const GroupTotal& job : device.jobs) screen.jobs.push_back(job_row(device, job, growth));
+void add_device_rows(const DeviceAccount& device, const Growth& growth, const Movements& movements,
+                     Screen& screen) {
+  for (const GroupTotal& job : device.jobs)
+    screen.jobs.emplace_back(job_row(device, job, growth))[OwnerColumn::activity] =
+        activity_field(movements, job.name);
   for (const OwnerTotal& owner : device.owners) {
-    screen.processes.push_back(process_row(device, owner, growth));
+    screen.processes.emplace_back(process_row(device, owner, growth))[OwnerColumn::activity] =
+        activity_field(movements, owner.owner.key());
     if (owner.job) continue;
     // Owners outside any job stand for themselves, so that both views add up to the same.
     OwnerRow& alone = screen.jobs.emplace_back(screen.processes.back());
@@ -126,7 +148,8 @@ void OwnerRows::update(const NodeState& node, Screen& screen) {
     const DeviceResources* resources = snapshot.resources->find_device(device.name);
     if (resources == nullptr || !resources->holdings) continue;
     Past& past = past_[device.key] = std::move(before[device.key]);
-    add_device_rows(device, measure(device, resources->holdings->time, past), screen);
+    add_device_rows(device, measure(device, resources->holdings->time, past),
+                    node.activity ? node.activity->by_holder(device.name) : Movements(), screen);
   }
   screen.owners_note = owners_note(snapshot, accounts);
 }

@@ -10,7 +10,7 @@ namespace {
 
 using HelpEntry = std::pair<const char*, const char*>;  // with no meaning, a heading
 
-constexpr std::array<HelpEntry, 21> kHelpEntries{{
+constexpr std::array<HelpEntry, 23> kHelpEntries{{
     {"KEYS", nullptr},
     {"left right", "sort the owners by another column (also < > s)"},
     {"r", "reverse their order"},
@@ -30,6 +30,8 @@ constexpr std::array<HelpEntry, 21> kHelpEntries{{
     {"ERR/s", "errors a second; + means that a counter is stuck at its maximum"},
     {"MR BYTES", "the length of the registered memory regions"},
     {"+/MIN", "objects gained or lost a minute"},
+    {"SENDS", "packets a second, or yes if too fast to count; recv; idle;"},
+    {"", "error or stuck if one of its queue pairs is"},
     {"-", "this device does not offer the value, or it needs another sample"},
     {"?", "the value could not be read"},
 }};

@@ -45,8 +45,9 @@ enum class OwnerColumn : std::uint8_t {
   mr,
   mr_bytes,
   growth,
+  activity,
 };
-inline constexpr std::size_t kOwnerColumnCount = 13;
+inline constexpr std::size_t kOwnerColumnCount = 14;
 
 struct OwnerField {
   Cell cell;

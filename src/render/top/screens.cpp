@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "render/headroom/summary.hpp"
+#include "render/resources/activity.hpp"
 
 namespace verbena::top {
 
@@ -16,6 +17,8 @@ Screen Screens::update(const Round& round, std::vector<Problem> problems, const 
                 .problems = std::move(problems)};
   if (const auto summary = headroom_summary(headroom)) screen.headroom = "Headroom: " + *summary;
   owners_.update(node, screen);
+  if (node.activity)
+    std::ranges::move(activity_problems(*node.activity), std::back_inserter(screen.problems));
   if (node.past.is_booting) {
     screen.alarms_note = fmt::format("None fires in the first {} after boot; see --boot-grace.",
                                      format_duration(node.options.boot_grace));

@@ -117,6 +117,26 @@ TEST(Netlink, AnErrorInTheFinalMessageOrACutOneFailsTheDump) {
   EXPECT_EQ(read_netlink_datagram(done.substr(0, 18), 5, true, {}).error().cause, Cause::malformed);
 }
 
+TEST(Netlink, ReadsTheCountersThatAreBoundToQueuePairs) {
+  ScriptedChannel channel([](bool /*mrs*/, const NetlinkHandler& reply) {
+    const std::string qp =
+        attribute(RDMA_NLDEV_ATTR_RES_QP_ENTRY, attribute(RDMA_NLDEV_ATTR_RES_LQPN, raw_bytes_of(17U)));
+    const std::string counter =
+        attribute(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY,
+                  attribute(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, "packet_seq_err") +
+                      attribute(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, raw_bytes_of(std::uint64_t{9})));
+    return reply(attribute(RDMA_NLDEV_ATTR_STAT_COUNTER,
+                           attribute(RDMA_NLDEV_ATTR_STAT_COUNTER_ENTRY,
+                                     attribute(RDMA_NLDEV_ATTR_STAT_COUNTER_ID, raw_bytes_of(4U)) +
+                                         attribute(RDMA_NLDEV_ATTR_RES_QP, qp) +
+                                         attribute(RDMA_NLDEV_ATTR_STAT_HWCOUNTERS, counter))));
+  });
+  const QpCounterSet set = read_nldev_counter_sets(channel, 1, MonoTime::max()).value().at(0);
+  EXPECT_EQ(set.id, 4U);
+  EXPECT_THAT(set.qp_numbers, testing::ElementsAre(17));
+  EXPECT_THAT(set.values, testing::ElementsAre(testing::Pair("packet_seq_err", 9)));
+}
+
 TEST(Rds, StepsByTheKernelsRecordSize) {
   const rds_info_connection record{.laddr = 0x01010101, .flags = RDS_INFO_CONNECTION_FLAG_CONNECTED};
   const std::string longer = std::string(raw_bytes_of(record)) + "vendor's own";
