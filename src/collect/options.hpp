@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,10 @@
 #include "os/root.hpp"
 
 namespace verbena {
+
+namespace caller {
+class OtherProcess;
+}
 
 // What to read. Each has a cost of its own, so the agent gives each a period.
 enum class Parts : std::uint16_t {
@@ -50,6 +55,8 @@ struct CollectOptions {
   bool repeated = false;
   // The reader is a daemon, whose own limits and cgroup say nothing about a job's.
   bool is_service = false;
+  // The process whose limits, device nodes and variables count as the caller's; null for this one.
+  std::shared_ptr<const caller::OtherProcess> process;
   // The least time between looks for new devices. One that goes or is renamed is seen at the next sample.
   Duration discovery_period{};
   // When repeated, the least time between counter samples of an NPU; 30 s if unset.

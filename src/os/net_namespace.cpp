@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <future>
+
+#include "os/credentials.hpp"
 
 namespace verbena {
 namespace {
@@ -47,12 +49,7 @@ Result<NetNamespace> NetNamespace::at(std::string path) {
   return NetNamespace(std::move(path), status.st_ino);
 }
 
-bool NetNamespace::may_enter_any() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets[0].effective & (1U << unsigned{CAP_SYS_ADMIN})) != 0;
-}
+bool NetNamespace::may_enter_any() { return has_capability(CAP_SYS_ADMIN); }
 
 bool NetNamespace::exists() const {
   const auto now = at(path_);
@@ -72,6 +69,20 @@ Result<Fd> NetNamespace::open_sysfs() const {
     return {};
   }));
   return sysfs;
+}
+
+Result<> NetNamespace::move_into(const std::string& sys) const {
+  VERBENA_TRY(enter_net_namespace(path_, inode_));
+  if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0)
+    return fail_errno("making a mount namespace");
+  const std::string cgroups = sys + "/fs/cgroup";
+  const Fd covered(open(cgroups.c_str(), O_PATH | O_CLOEXEC));
+  if (mount("sysfs", sys.c_str(), "sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0)
+    return fail_errno("mounting a namespace's sysfs");
+  const std::string source = "/proc/self/fd/" + std::to_string(covered.get());
+  if (covered && mount(source.c_str(), cgroups.c_str(), nullptr, MS_BIND | MS_REC, nullptr) != 0)
+    return fail_errno(cgroups);
+  return {};
 }
 
 }  // namespace verbena

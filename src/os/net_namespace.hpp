@@ -27,6 +27,9 @@ class NetNamespace {
   // The sysfs that its processes see, read-only and attached to no folder. The kernel does not keep a
   // namespace alive for its sysfs.
   Result<Fd> open_sysfs() const;
+  // Moves this thread, and those that it starts, into it for good. They get mounts of their own, in which the
+  // folder `sys` has its sysfs, with the cgroups that were there before.
+  Result<> move_into(const std::string& sys) const;
 
  private:
   NetNamespace(std::string path, std::uint64_t inode) : path_(std::move(path)), inode_(inode) {}

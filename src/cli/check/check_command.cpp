@@ -8,6 +8,7 @@
 #include "cli/check/recorded_trouble.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
+#include "collect/caller/other_process.hpp"
 #include "collect/collector.hpp"
 #include "os/files.hpp"
 #include "render/checks/check_report.hpp"
@@ -23,10 +24,9 @@ struct CheckRun {
 
 // What can be read in the time that node-problem-detector allows. An NPU's link and health come within it,
 // though its settings may not.
-Result<Snapshot> read_in_haste(const CheckRequest& request, Parts parts) {
+Snapshot read_in_haste(const CheckRequest& request, Parts parts, Duration window) {
   constexpr std::chrono::milliseconds kAllowed{2800};
   const MonoTime deadline = mono_now() + kAllowed;
-  VERBENA_ASSIGN(const Duration window, request.arguments.duration("--window", {}));
   Collector collector(request.collect);
   collector.start(parts);
   const bool whole = collector.wait(deadline);
@@ -40,6 +40,16 @@ Result<Snapshot> read_in_haste(const CheckRequest& request, Parts parts) {
   collector.start(Parts::counters);
   collector.wait(deadline);
   return collector.snapshot();
+}
+
+Result<Snapshot> read_for_check(const CheckRequest& request, Parts parts, Duration live_window) {
+  const Arguments& arguments = request.arguments;
+  if (arguments.has("--from")) return read_snapshot(arguments, parts);
+  VERBENA_ASSIGN(const Duration window,
+                 arguments.duration("--window", request.collect.use_kernel ? live_window : Duration()));
+  return with_agents_record(request.format == "npd" ? read_in_haste(request, parts, window)
+                                                    : collect_once(request.collect, parts, window),
+                            arguments);
 }
 
 // A health check goes on to fail the node, since the device that it names may have died.
@@ -60,11 +70,7 @@ Result<CheckRun> examine_node(const CheckRequest& request) {
   const bool needs_rates = options.selects("port.errors") || options.selects("cable.ber") ||
                            options.selects("port.transport") || options.selects("port.pause");
   const Duration window = std::chrono::seconds(reporting || needs_rates ? 1 : 0);
-  const bool hasty = request.format == "npd" && !request.arguments.has("--from");
-  VERBENA_ASSIGN(Snapshot snapshot, hasty ? read_in_haste(request, parts).map([&request](Snapshot read) {
-    return with_agents_record(std::move(read), request.arguments);
-  })
-                                          : read_snapshot(request.arguments, parts, window));
+  VERBENA_ASSIGN(Snapshot snapshot, read_for_check(request, parts, window));
   const auto node = request.judging.node_of(std::move(snapshot));
   if (!options.is_health_check) VERBENA_TRY(check_device_is_known(*node));
   if (request.history > Duration::zero()) {
@@ -73,7 +79,12 @@ Result<CheckRun> examine_node(const CheckRequest& request) {
   }
   Trials trials;
   if (node->snapshot.is_live()) {
-    trials = run_trials(*node, options, request.trials, request.collect);
+    const auto tried = caller::as_caller(request.collect, [&]() -> Result<Trials> {
+      return run_trials(*node, options, request.trials, request.collect);
+    });
+    // A failure to change user is no fault of the node's.
+    if (!tried) return invalid(tried.error().within("--pid").text());
+    trials = *tried;
     options.trials = &trials;
   }
   return CheckRun{node, judge(*node, options)};
@@ -144,6 +155,7 @@ Command check_command() {
           "faults fail.",
       .options = check_option_list() + source_option_list(),
       .examples = {{"verbena check", "Check this node, with no configuration"},
+                   {"verbena check --pid 41877", "Check it as that running process sees it"},
                    {"verbena check --expect good.json --known-issues known.toml", "Compare with a good node"},
                    {"verbena check --peer gpu002:7471 --key-file key", "Also move data to a `verbena serve`"},
                    {"verbena check --soak 5m --min-gbps 50 --peer gpu002:7471 --key-file key",

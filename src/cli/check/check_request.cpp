@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/output.hpp"
 #include "cli/sources.hpp"
+#include "collect/caller/other_process.hpp"
 #include "config/preflight/known_issues_file.hpp"
 #include "probe/client.hpp"
 #include "probe/key_file.hpp"
@@ -65,6 +66,18 @@ Result<> read_trial_request(const Arguments& arguments, bool periodic, TrialRequ
   return {};
 }
 
+Result<> take_place_of_process(const Arguments& arguments, CollectOptions& options) {
+  if (arguments.has("--from")) return invalid("--pid needs a process, and a saved snapshot has none");
+  VERBENA_ASSIGN(const std::uint64_t pid, arguments.count("--pid", 0, 1, INT32_MAX));
+  const auto process = caller::OtherProcess::open(options, static_cast<unsigned>(pid));
+  const Result<> joined = !process             ? fail(process.error())
+                          : options.use_kernel ? (*process)->join(options.root)
+                                               : Result<>();
+  if (!joined) return invalid(joined.error().within("--pid " + std::to_string(pid)).text());
+  options.process = *process;
+  return {};
+}
+
 // node-problem-detector allows 5 s in all.
 Result<> fit_to_npd(Arguments& arguments) {
   if (arguments.has("--soak")) return invalid("--soak does not fit in the 5 s that --format npd has");
@@ -82,6 +95,7 @@ std::vector<Option> check_option_list() {
   };
   return judging_option_list() +
          std::vector<Option>{
+             {"--pid", "PID", "Judge under this process's limits, cgroup, namespaces and variables"},
              {"--known-issues", "FILE", "Accept the failures that this TOML file lists"},
              repeatable({"--only", "CHECKS", "Run only these: ids, groups or globs, with commas between"}),
              repeatable({"--skip", "CHECKS", "Leave these out"}),
@@ -128,6 +142,7 @@ Result<CheckRequest> read_check_request(const Arguments& arguments) {
   if (const auto path = arguments.text("--known-issues")) {
     VERBENA_ASSIGN(settings.known_issues, load_known_issues(*path));
   }
+  if (arguments.has("--pid")) VERBENA_TRY(take_place_of_process(arguments, request.collect));
   return request;
 }
 

@@ -17,8 +17,7 @@ namespace {
 const std::string kNodeFolder = "/dev/infiniband";
 
 // Asks without opening. The answer covers the device cgroup too.
-NodeAccess access_to_node(const std::string& name) {
-  const std::string path = kNodeFolder + "/" + name;
+NodeAccess access_to_node(const std::string& name, const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return errno == ENOENT ? NodeAccess::missing : NodeAccess::denied;
   const std::string folder = name == "rdma_cm" ? "/sys/class/misc/" : "/sys/class/infiniband_verbs/";
@@ -31,9 +30,11 @@ NodeAccess access_to_node(const std::string& name) {
 }
 
 // A container's /dev is a tmpfs, or has a mount of the runtime's choosing over the folder.
-bool kernel_fills_nodes(const Root& root) {
+bool kernel_fills_nodes(const CollectOptions& options) {
   bool devtmpfs = true;
-  const std::string mounts = root.read("/proc/self/mounts", 64 * kMiB).value_or("");
+  const std::string path = options.process ? options.root.locate(options.process->folder() + "/mounts")
+                                           : own_root(options).locate("/proc/self/mounts");
+  const std::string mounts = Root().read(path, 64 * kMiB).value_or("");
   for (const std::string_view line : split_lines(mounts)) {
     const auto words = split_words(line);
     if (words.size() > 2 && (words[1] == "/dev" || words[1] == kNodeFolder))
@@ -47,23 +48,25 @@ bool is_verbs_node(const std::string& name) { return name.starts_with("uverbs");
 }  // namespace
 
 Result<DeviceNodes> read_device_nodes(const CollectOptions& options) {
-  const Root root = own_root(options);
-  if (!root.exists("/dev")) return fail(Cause::unsupported, "there is no /dev");
-  DeviceNodes found{.filled_by_kernel = kernel_fills_nodes(root)};
+  if (!Root().exists(locate_for_caller(options, "/dev"))) return fail(Cause::unsupported, "there is no /dev");
+  DeviceNodes found{.filled_by_kernel = kernel_fills_nodes(options)};
   // From sysfs, since the folder of nodes need not be listable.
   std::vector<std::string> names = names_in(options.root, "/sys/class/infiniband_verbs");
   std::erase_if(names, [](const std::string& name) { return !is_verbs_node(name); });
   names.emplace_back("rdma_cm");
   for (const std::string& name : names) {
-    found.nodes[name] = options.use_kernel                      ? access_to_node(name)
-                        : root.exists(kNodeFolder + "/" + name) ? NodeAccess::usable
-                                                                : NodeAccess::missing;
+    const std::string path = locate_for_caller(options, kNodeFolder + "/" + name);
+    found.nodes[name] = options.use_kernel    ? access_to_node(name, path)
+                        : Root().exists(path) ? NodeAccess::usable
+                                              : NodeAccess::missing;
   }
   return found;
 }
 
 Result<std::vector<std::string>> read_verbs_devices(const CollectOptions& options) {
   if (!options.use_kernel) return fail(Cause::unsupported, "files do not show providers");
+  if (options.process && options.process->has_own_root())
+    return fail(Cause::unsupported, "the process has libraries of its own");
   std::vector<std::string> names;
   // Listing would load ib_uverbs.
   if (std::ranges::none_of(names_in(Root(), "/sys/class/infiniband_verbs"), is_verbs_node)) return names;

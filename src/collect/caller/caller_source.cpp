@@ -59,7 +59,9 @@ class CallerSource : public Source {
   static void for_each_part(const Visit& visit) {
     visit("caller", &Caller::process, caller::read_process);
     visit("launchers", &Caller::launchers, caller::read_launchers);
-    visit("device_nodes", &Caller::device_nodes, caller::read_device_nodes);
+    visit("device_nodes", &Caller::device_nodes, [](const CollectOptions& options) {
+      return caller::as_caller(options, [&options] { return caller::read_device_nodes(options); });
+    });
     visit("providers", &Caller::verbs_devices, caller::read_verbs_devices);
     visit("routing", &Caller::network, caller::read_network);
     visit("qos", &Caller::qos, caller::read_qos);

@@ -23,34 +23,17 @@ Result<std::string> labelled_word(const Root& root, const std::string& path, std
   return fail(Cause::unsupported, path + " has no " + std::string(label));
 }
 
-enum class Bound : std::uint8_t { soft, hard };
-
-Result<std::uint64_t> read_memlock(const Root& root, const std::string& process, Bound bound) {
-  const std::string path = process + "/limits";
-  VERBENA_ASSIGN(const std::string word,
-                 labelled_word(root, path, "Max locked memory", static_cast<std::size_t>(bound)));
-  return word == "unlimited" ? kUnlimited : uint_from_file(word, path);
-}
-
-Result<unsigned> read_effective_uid(const Root& root) {
-  VERBENA_ASSIGN(const std::string word, labelled_word(root, "/proc/self/status", "Uid:", 1));
-  VERBENA_ASSIGN(const std::uint64_t uid, uint_from_file(word, "/proc/self/status"));
+Result<unsigned> read_effective_uid(const Root& root, const std::string& process) {
+  VERBENA_ASSIGN(const std::string word, labelled_word(root, process + "/status", "Uid:", 1));
+  VERBENA_ASSIGN(const std::uint64_t uid, uint_from_file(word, process + "/status"));
   return static_cast<unsigned>(uid);
 }
 
-// The kernel honours CAP_IPC_LOCK only in the first user namespace, which maps every id.
-Result<bool> read_exemption(const Root& root) {
-  VERBENA_ASSIGN(const std::string word, labelled_word(root, "/proc/self/status", "CapEff:", 0));
-  VERBENA_ASSIGN(const std::uint64_t capabilities, uint_from_file(word, "/proc/self/status", 16));
-  const std::string map = root.read_text("/proc/self/uid_map").value_or("0 0 4294967295");
-  const bool first_namespace = split_words(map) == std::vector<std::string_view>{"0", "0", "4294967295"};
-  return first_namespace && ((capabilities >> CAP_IPC_LOCK) & 1U) != 0;
-}
-
-Result<std::vector<CgroupCap>> read_cgroup_caps(const Root& root) {
-  VERBENA_ASSIGN(const std::string membership, root.read("/proc/self/cgroup"));
+Result<std::vector<CgroupCap>> read_cgroup_caps(const Root& root, const std::string& process,
+                                                const CgroupNamespace& cgroups) {
+  VERBENA_ASSIGN(const std::string membership, root.read(process + "/cgroup"));
   const auto apart = while_no_own_context_is_open();
-  VERBENA_ASSIGN(const auto limits, read_cgroup_limits(root, parse_cgroup_membership(membership)));
+  VERBENA_ASSIGN(const auto limits, read_cgroup_limits(root, cgroups.membership(membership)));
   std::vector<CgroupCap> caps;
   for (const CgroupLimit& limit : limits) {
     if (!limit.max_handles) return fail(limit.max_handles.error());
@@ -64,14 +47,41 @@ Result<std::vector<CgroupCap>> read_cgroup_caps(const Root& root) {
 
 }  // namespace
 
+Result<std::uint64_t> read_memlock(const Root& root, const std::string& process, Bound bound) {
+  const std::string path = process + "/limits";
+  VERBENA_ASSIGN(const std::string word,
+                 labelled_word(root, path, "Max locked memory", static_cast<std::size_t>(bound)));
+  return word == "unlimited" ? kUnlimited : uint_from_file(word, path);
+}
+
+// The first user namespace maps every id.
+Result<std::uint64_t> read_capabilities(const Root& root, const std::string& process) {
+  VERBENA_ASSIGN(const std::string word, labelled_word(root, process + "/status", "CapEff:", 0));
+  VERBENA_ASSIGN(const std::uint64_t capabilities, uint_from_file(word, process + "/status", 16));
+  const std::string map = root.read_text(process + "/uid_map").value_or("0 0 4294967295");
+  return split_words(map) == std::vector<std::string_view>{"0", "0", "4294967295"} ? capabilities : 0;
+}
+
+CallerProcess read_process_limits(const Root& root, const std::string& process,
+                                  const CgroupNamespace& cgroups) {
+  const auto may_lock = [](std::uint64_t capabilities) { return ((capabilities >> CAP_IPC_LOCK) & 1U) != 0; };
+  return {.uid = read_effective_uid(root, process),
+          .memlock_bytes = read_memlock(root, process, Bound::soft),
+          .exempt_from_memlock = read_capabilities(root, process).map(may_lock),
+          .cgroup_caps = read_cgroup_caps(root, process, cgroups)};
+}
+
 Result<CallerProcess> read_process(const CollectOptions& options) {
   if (options.is_service) return fail(Cause::unsupported, "the agent's own limits are no job's");
-  const Root root = own_root(options);
-  return CallerProcess{.uid = read_effective_uid(root),
-                       .memlock_bytes = read_memlock(root, "/proc/self", Bound::soft),
-                       .exempt_from_memlock = read_exemption(root),
-                       .cgroup_caps = read_cgroup_caps(root),
-                       .settings = read_job_settings(options)};
+  const Root& root = options.root;
+  const bool is_from_container = options.use_kernel && !root.is_this_host();
+  CallerProcess process = !options.process
+                              ? read_process_limits(own_root(options), "/proc/self")
+                              : read_process_limits(root, options.process->folder(),
+                                                    is_from_container ? CgroupNamespace::of_this_process(root)
+                                                                      : CgroupNamespace());
+  process.settings = read_job_settings(options);
+  return process;
 }
 
 Result<std::vector<Launcher>> read_launchers(const CollectOptions& options) {

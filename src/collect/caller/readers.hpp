@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "collect/caller/other_process.hpp"
 #include "collect/options.hpp"
+#include "collect/resources/cgroup_namespace.hpp"
 #include "model/caller.hpp"
 
 // Each only reads, and may block: call them from a lane.
@@ -13,6 +15,10 @@ namespace verbena::caller {
 
 // Where the caller's own /proc/self and /dev are: with --host-root those are not the host's.
 inline Root own_root(const CollectOptions& options) { return options.use_kernel ? Root() : options.root; }
+// Where the file that the caller knows as `path` really is.
+inline std::string locate_for_caller(const CollectOptions& options, std::string_view path) {
+  return options.process ? options.process->locate(path) : own_root(options).locate(path);
+}
 
 // The names in a folder; none if it cannot be listed.
 inline std::vector<std::string> names_in(const Root& root, std::string_view folder) {
@@ -23,6 +29,15 @@ inline std::vector<std::string> names_in(const Root& root, std::string_view fold
 inline bool is_absent(const Error& error) {
   return error.cause == Cause::unsupported || error.cause == Cause::gone;
 }
+
+// These take a process's folder, such as /proc/self.
+enum class Bound : std::uint8_t { soft, hard };
+Result<std::uint64_t> read_memlock(const Root& root, const std::string& process, Bound bound);
+// Those that count on the host: none in a user namespace.
+Result<std::uint64_t> read_capabilities(const Root& root, const std::string& process);
+// All but the settings. A zombie still shows these.
+CallerProcess read_process_limits(const Root& root, const std::string& process,
+                                  const CgroupNamespace& cgroups = {});
 
 Result<CallerProcess> read_process(const CollectOptions& options);
 Result<std::vector<Launcher>> read_launchers(const CollectOptions& options);
