@@ -20,6 +20,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/bpf.cmake)
 include(cmake/layers.cmake)
 include(cmake/programs.cmake)
 if(VERBENA_TESTS)

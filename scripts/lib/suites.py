@@ -73,9 +73,11 @@ def jobs_of(suite: str) -> Iterator[Job]:
         yield guest_job("transfer_link_cut", "siw", "VERBENA_KERNELS=6.1 VERBENA_TRANSPORT=siw")
     elif suite == "cables":
         yield lab_job("cables", "--kernel 6.1", ["stand_in/cables"])
+    elif suite == "run":
+        yield lab_job("run", "--kernel 6.12", ["run/causes", "run/check_pid"])
     elif suite == "arm64":
         # Larger pages show what takes 4 KiB for granted.
-        tests = ["test_check", "test_inventory", "test_res", "test_transfer"]
+        tests = ["test_check", "test_inventory", "test_res", "test_run", "test_transfer"]
         yield lab_job("arm64", "--arch aarch64 --kernel 6.12-16k", tests)
         for name in ("crash_dumps", "transfer_link_cut"):
             yield guest_job(name, "arm64", "VERBENA_KERNELS=6.12 VERBENA_ARCH=aarch64")

@@ -25,7 +25,8 @@ struct Option {
   std::vector<std::string> choices;
   bool repeatable = false;
   bool required = false;
-  std::string short_name;  // "-o"
+  std::string short_name;     // "-o"
+  bool after_dashes = false;  // a positional argument that is all the words after "--", as they are
 
   bool is_positional() const { return !name.starts_with('-'); }
   bool is_flag() const { return !is_positional() && value.empty(); }

@@ -51,7 +51,8 @@ std::string usage_line(const Command& command) {
   std::string line = "verbena " + command.name + " [OPTIONS]";
   for (const Option& option : command.options) {
     if (option.is_positional()) {
-      const std::string name = option.name + (option.repeatable ? "..." : "");
+      const std::string name =
+          (option.after_dashes ? "-- " : "") + option.name + (option.repeatable ? "..." : "");
       line += option.required ? " " + name : " [" + name + "]";
     } else if (option.required) {
       line += " " + (option.short_name.empty() ? option.name : option.short_name) + " " + option.value;

@@ -73,7 +73,8 @@ Result<int> run(Words words) {
 
 int main(int argc, char** argv) {
   using namespace verbena;
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  // A handler, unlike ignoring the signal, does not pass to the command of `verbena run`.
+  if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN) static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   fit_threads_to_address_limit();
   try {
     const Result<int> status = run({argv + 1, argv + argc});

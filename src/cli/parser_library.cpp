@@ -51,10 +51,16 @@ Result<Arguments> parse_arguments(const Command& command, const std::vector<std:
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
+  // CLI11 would take another program's "[a,b]" for a list.
+  const bool has_verbatim = std::ranges::any_of(command.options, &Option::after_dashes);
+  const auto dashes = has_verbatim ? std::ranges::find(words, "--") : words.end();
+  const std::vector<std::string> verbatim(dashes == words.end() ? dashes : dashes + 1, words.end());
+  if (has_verbatim && verbatim.empty()) return invalid("name the program to run after --");
   std::vector<const CLI::Option*> declared;
   try {
-    for (const Option& option : command.options) declared.push_back(declare(app, option));
-    app.parse(std::vector(words.rbegin(), words.rend()));
+    for (const Option& option : command.options)
+      declared.push_back(option.after_dashes ? nullptr : declare(app, option));
+    app.parse(std::vector(std::make_reverse_iterator(dashes), words.rend()));
   } catch (const CLI::Error& error) {
     return invalid(error.what());
   }
@@ -65,6 +71,10 @@ Result<Arguments> parse_arguments(const Command& command, const std::vector<std:
   std::vector<std::string> left_over;
   for (std::size_t i = 0; i < declared.size(); ++i) {
     const Option& option = command.options[i];
+    if (option.after_dashes) {
+      VERBENA_TRY(take_values(option, verbatim, arguments));
+      continue;
+    }
     std::vector<std::string> values =
         left_over.empty() ? declared[i]->results() : std::exchange(left_over, {});
     // As in PATH... HOST, where the first takes every word.
