@@ -47,6 +47,11 @@ Incident::Incident(const Inquiry& of) : inquiry(of), log(of.log) {
   add_log_signs(times);
   presume_local_node();
   choose_nodes();
+  for (Sign& sign : signs) {
+    for (Place* end : {&sign.at, &sign.peer}) {
+      if (const PortRecord* only = end->device.empty() ? nullptr : port(*end)) end->port = only->number;
+    }
+  }
   const bool has_finished = inquiry.failed ? !*inquiry.failed : log.lines_of(Symptom::finished) > 0;
   if (has_finished) {
     for (Sign& sign : signs) sign.is_outlived |= !ends_job(sign, true);

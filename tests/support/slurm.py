@@ -30,11 +30,11 @@ def _find(name):
 
 
 class Cluster:
-    """Nodes n1, n2, ... A job finds its own in $SLURMD_NODENAME."""
+    """Nodes n1, n2, ..., or those of a list. A job finds its own in $SLURMD_NODENAME."""
 
     def __init__(self, folder, nodes):
         self.folder = folder
-        self.nodes = [f"n{number + 1}" for number in range(nodes)]
+        self.nodes = nodes if isinstance(nodes, list) else [f"n{number + 1}" for number in range(nodes)]
         self.conf = folder / "slurm.conf"
         self.env = {"SLURM_CONF": str(self.conf)}
 

@@ -42,6 +42,8 @@ std::optional<Candidate> wrong_gid(const Incident& incident, const Sign& sign);
 std::optional<Candidate> wrong_mtu(const Incident& incident, const Sign& sign);
 std::optional<Candidate> wrong_partition(const Incident& incident, const Sign& sign);
 std::optional<Candidate> wrong_route(const Incident& incident, const Sign& sign);
+// None if it is unknown, or differs among the ports that the place may mean.
+std::optional<unsigned> mtu_at(const Incident& incident, const Place& end);
 
 // The end that failing pairs share.
 struct Suspect {

@@ -59,10 +59,7 @@ Lead length_errors(const Incident& incident, const Signs& signs) {
       candidate_from(sign, Cause::application, Certainty::possible,
                      "A request was refused as invalid. The ranks may disagree on the size of a message.");
   if (auto differs = wrong_mtu(incident, sign)) return with_all_evidence(signs, {std::move(*differs)});
-  const PortRecord* near = incident.port(sign.at);
-  const PortRecord* far = incident.port(sign.peer);
-  if (near != nullptr && far != nullptr && near->mtu && near->mtu == far->mtu)
-    return with_all_evidence(signs, {program});
+  if (mtu_at(incident, sign.at) && mtu_at(incident, sign.peer)) return with_all_evidence(signs, {program});
   const Candidate mtu =
       candidate_from(sign, Cause::mtu, Certainty::possible,
                      "A packet was refused as too long. The two ends may differ in their MTU.");

@@ -101,36 +101,36 @@ std::optional<Candidate> wrong_gid(const Incident& incident, const Sign& sign) {
   return from_finding(incident, sign, Cause::gid, "no_address");
 }
 
+std::optional<unsigned> mtu_at(const Incident& incident, const Place& end) {
+  const std::vector<const PortRecord*> ports = incident.ports(end);
+  const auto differs = [&ports](const PortRecord* port) { return port->mtu != ports.front()->mtu; };
+  return ports.empty() || std::ranges::any_of(ports, differs) ? std::nullopt : ports.front()->mtu;
+}
+
 std::optional<Candidate> wrong_mtu(const Incident& incident, const Sign& sign) {
-  // Where a port is not named, any will do if the node's ports agree.
-  const auto port_of = [&incident](const Place& end) -> const PortRecord* {
-    const std::vector<const PortRecord*> ports = incident.ports(end);
-    const bool agree = std::ranges::all_of(
-        ports, [&ports](const PortRecord* port) { return port->mtu && port->mtu == ports.front()->mtu; });
-    return agree && !ports.empty() ? ports.front() : nullptr;
-  };
-  const PortRecord* near = port_of(sign.at);
-  const PortRecord* far = port_of(sign.peer);
-  if (near == nullptr || far == nullptr || near->mtu == far->mtu) return {};
+  if (!mtu_at(incident, sign.at) || !mtu_at(incident, sign.peer) ||
+      mtu_at(incident, sign.at) == mtu_at(incident, sign.peer))
+    return {};
   // The odd one among the job's nodes, or else the smaller.
   std::map<std::optional<unsigned>, int> nodes_with;
-  for (const auto& [name, node] : incident.nodes) {
-    if (const PortRecord* port = port_of({name})) ++nodes_with[port->mtu];
-  }
-  const bool blames_near =
-      std::pair(nodes_with[near->mtu], near->mtu) < std::pair(nodes_with[far->mtu], far->mtu);
-  const Place& end = blames_near ? sign.at : sign.peer;
-  const PortRecord& odd = blames_near ? *near : *far;
-  const Place place = incident.port(end) != nullptr ? place_of(end.node, odd) : end;
-  const Place& other = blames_near ? sign.peer : sign.at;
-  const unsigned others_mtu = *(blames_near ? far : near)->mtu;
-  Candidate candidate = shown_by_state(
-      incident, sign, Cause::mtu,
-      sign.symptom == Symptom::wrong_length ? Certainty::shown : Certainty::likely, place,
-      fmt::format("The MTU is {} on {} and {} on {}.", *odd.mtu, place.text(), others_mtu, other.text()),
-      incident.from_state(end.node,
-                          fmt::format("{}: the MTU is {}", port_name(odd.device, odd.number), *odd.mtu)));
-  candidate.evidence.push_back(incident.from_state(other.node, fmt::format("the MTU is {}", others_mtu)));
+  for (const auto& [name, node] : incident.nodes) ++nodes_with[mtu_at(incident, {name})];
+  const auto standing = [&](const Place& end) {
+    return std::pair(nodes_with[mtu_at(incident, end)], mtu_at(incident, end));
+  };
+  const auto [odd, other] = std::ranges::minmax(sign.at, sign.peer, {}, standing);
+  const PortRecord* port = incident.port(odd);
+  const Place place = port != nullptr ? place_of(odd.node, *port) : odd;
+  const auto told = [&incident](const Place& end) {
+    return incident.from_state(end.node,
+                               fmt::format("the MTU of {} is {}", end.text(), *mtu_at(incident, end)));
+  };
+  Candidate candidate =
+      shown_by_state(incident, sign, Cause::mtu,
+                     sign.symptom == Symptom::wrong_length ? Certainty::shown : Certainty::likely, place,
+                     fmt::format("The MTU is {} on {} and {} on {}.", *mtu_at(incident, odd), place.text(),
+                                 *mtu_at(incident, other), other.text()),
+                     told(place));
+  candidate.evidence.push_back(told(other));
   return candidate;
 }
 

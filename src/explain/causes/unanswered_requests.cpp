@@ -258,7 +258,9 @@ class Unanswered {
       return guess(cause, Certainty::possible, summary);
     };
     if (first_.symptom == Symptom::never_answered) {
-      return {guess(Cause::routing, Certainty::likely,
+      // A peer that died as it started never answers either.
+      return {guess(Cause::routing,
+                    peer_was_alive() || suspect_.place.node.empty() ? Certainty::likely : Certainty::possible,
                     "The peer never answered. On EFA that is usually a security group that does not allow "
                     "all traffic to and from itself.")};
     }

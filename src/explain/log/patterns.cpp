@@ -14,7 +14,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     // NCCL and RCCL. A try that will be repeated is no failure yet.
     {harmless, " msec of sleep", "retrying"},
     {completion, "Got completion "},
-    {completion, "Got CQE with error"},
+    {gave_up, "Got CQE with error"},  // the next line has its status
     {async_event, "Got async e"},
     {async_event, "non-fatal async event"},
     {async_event, "async fatal event"},
@@ -44,8 +44,12 @@ constexpr auto kPatterns = std::to_array<Pattern>({
 
     // libfabric, and NCCL's plugin for it.
     {never_answered, "Unresponsive receiver", "handshake failed"},
-    {never_answered, "Unreachable remote"},
-    {never_answered, "never received a response"},
+    {never_answered, "Unreachable remote (never"},
+    {retry_exceeded, "Unresponsive remote"},
+    {peer_closed, "Connection was reset by remote peer"},
+    {peer_closed, "QP does not exist or is in error state"},
+    {receiver_not_ready, "Destination resource not ready"},
+    {protection_error, "memory registration is invalid"},
     {retry_exceeded, "Unresponsive receiver"},
     {completion, "completed with error"},
     {register_failed, "Unable to register memory"},
@@ -57,12 +61,12 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     // UCX.
     {retry_exceeded, "Transport retry count exceeded", "", 1},
     {receiver_not_ready, "RNR retry count exceeded", "", 1},
-    {wrong_length, "Local length on "},
-    {wrong_length, "Remote invalid request on ", "", 1},
-    {protection_error, "Local protection on "},
-    {protection_error, "Remote access on ", "", 1},
-    {protection_error, "Remote OP on ", "", 1},
-    {protection_error, "Remote operation error on ", "", 1},
+    {wrong_length, "Local length ", "(synd"},
+    {wrong_length, "Remote invalid request ", "(synd", 1},
+    {protection_error, "Local protection ", "(synd"},
+    {protection_error, "Remote access ", "(synd", 1},
+    {protection_error, "Remote OP on ", "(synd", 1},
+    {protection_error, "Remote operation error", "(synd", 1},
     {flushed, "WR flushed because"},
     {completion, "completion with error"},
     {async_event, "IB Async event on"},
@@ -74,7 +78,6 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {register_failed, "mlx5dv_devx_umem_reg(", "failed"},
     {connect_failed, "error modifying QP to RT"},
     {connect_failed, "ibv_create_ah(", "failed"},
-    {low_memlock, "max locked memory", "current: "},
     {no_device, "not available, please use one or more of", "device"},
     {peer_closed, "Endpoint timeout"},
     {exit_signal, "Caught signal "},
@@ -115,7 +118,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {completion, "cqe err status"},
     {completion, "failed CQE status"},
     {completion, "error cqe status"},
-    {timed_out, "Notify wait execution times out"},
+    {timed_out, "Notify register times out"},
     {timed_out, "get socket timeout"},
 
     // perftest, and rdma-core's own examples.
@@ -157,6 +160,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {object_failed, "ibv_alloc_pd", "failed"},
     {open_failed, "ibv_open_device", "failed"},
     {connect_failed, "ibv_modify_qp", "failed"},
+    {low_memlock, "max locked memory", "current: "},  // UCX's hint, where no call above goes with it
 
     // The application, and PyTorch.
     {out_of_memory, "CUDA out of memory"},
@@ -187,7 +191,6 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {exception, "IndexError: "},
     {exit_signal, "failed (exitcode: "},
     {crashed, "Fatal Python error: Segmentation fault"},
-    {crashed, "Segmentation fault (core dumped)"},
 
     // Slurm, Kubernetes, Ray and the kernel.
     {out_of_memory, "oom_kill event"},
@@ -200,6 +203,7 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {time_limit, "DUE TO TIME LIMIT"},
     {gave_up, "CANCELLED AT "},
     {exit_signal, "srun: error: ", ": task"},
+    {crashed, "Segmentation fault ", "(core dumped)"},
 });
 
 static_assert(std::ranges::all_of(kPatterns,
