@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "explain/causes/causes.hpp"
 #include "explain/log/words.hpp"
@@ -21,6 +22,7 @@ struct Outage {
   bool is_only_now = false;  // nothing says when it fell
   const Sign* sign = nullptr;
   std::vector<Evidence> evidence;
+  std::set<std::string> alarms;  // that the evidence has
 };
 
 using Outages = std::map<Place, Outage>;
@@ -92,6 +94,15 @@ std::map<Place, std::vector<RecordedFall>> recorded_falls(const NodeRecord& node
   return falls;
 }
 
+// They give the warnings that came before a fall, the driver's reason, and the far end.
+void add_alarms(const Incident& incident, const NodeRecord& node, Outage& outage) {
+  for (const history::Event* event : incident.recorded(node, "alarm")) {
+    const bool is_of_cable = mentions_any(event->name, {"link_down", "optical_power", "ber_", "module_", "error_rate", "firmware_fault", "pcie_"});
+    if (is_of_cable && event->state == "firing" && outage.place.fits({node.name, event->device, event->port}) && outage.alarms.insert(event->name).second)
+      outage.evidence.push_back(from_history(node.name, *event));
+  }
+}
+
 void add_recorded_falls(const Incident& incident, const NodeRecord& node, Outages& outages) {
   constexpr std::size_t kMostTold = 6;
   const FailureTime& when = *incident.when;
@@ -126,6 +137,7 @@ void add_recorded_falls(const Incident& incident, const NodeRecord& node, Outage
     outage.came_back = seen.came_back;
     outage.is_adapter |= seen.is_adapter;
     outage.evidence.insert(outage.evidence.end(), seen.evidence.begin(), seen.evidence.end());
+    add_alarms(incident, node, outage);
   }
 }
 
@@ -157,7 +169,7 @@ void add_present_faults(const Incident& incident, const NodeRecord& node, Outage
     for (const Finding* finding :
          {down, flaps, incident.finding(place, {"cable.module"}), incident.finding(place, {"cable.ber"}),
           incident.finding(place, {"kernel.log"})}) {
-      if (finding != nullptr) evidence.push_back(incident.from_state(node.name, *finding));
+      if (finding != nullptr && !outages[place].alarms.contains(finding->alarm)) evidence.push_back(incident.from_state(node.name, *finding));
     }
   }
 }

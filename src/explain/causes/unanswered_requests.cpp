@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "base/units.hpp"
 #include "explain/causes/causes.hpp"
 #include "explain/log/words.hpp"
 #include "model/job.hpp"
@@ -118,19 +119,37 @@ class Unanswered {
            });
   }
 
+  // When the first request failed for good: by its line, or else within the periods in which it was counted.
+  std::optional<Span> failure() const {
+    if (first_.file && first_.evidence.time) return Span{*first_.evidence.time, *first_.evidence.time};
+    const NodeRecord* node = incident_.record(first_.at.node);
+    if (node == nullptr) return {};
+    for (const history::Event* event : incident_.recorded(*node, "counter")) {
+      const auto length = parse_duration(after(event->message, " in "));
+      if (event->name == "retries_exhausted" && length) return Span{event->time - *length, event->time};
+    }
+    return {};
+  }
+
   std::optional<Candidate> peer_left_first() const {
-    constexpr Duration kLeastLead = std::chrono::seconds(2);
+    constexpr Duration kClocksDiffer = std::chrono::seconds(2);
     const std::string& peer = suspect_.place.node;
     const history::Event* left = peer_was_alive() ? nullptr : departure(peer);
-    if (left == nullptr) return {};
-    const history::Event* followed = departure(first_.at.node);
-    const auto failed = first_.file && first_.evidence.time ? first_.evidence.time
-                        : followed != nullptr               ? std::optional(followed->time)
-                                                            : std::nullopt;
-    if (!failed || *failed - left->time < kLeastLead) return {};
-    return at({peer}, Cause::peer_exited,
-              fmt::format("The job had left {} before its peers gave up on it.", peer),
-              {from_history(peer, *left)});
+    const auto failed = failure();
+    if (left == nullptr || !failed || left->time > failed->since - kClocksDiffer) return {};
+    return at({peer}, Cause::peer_exited, fmt::format("The job had left {} before its peers gave up on it.", peer), {from_history(peer, *left)});
+  }
+
+  // An agent sees a job leave up to three periods late, which is 30 s by default.
+  bool outlasted_failure(const NodeRecord& peer) const {
+    const auto failed = failure();
+    if (!failed) return false;
+    const Duration late = failed->until > failed->since ? 3 * (failed->until - failed->since) : std::chrono::seconds(30);
+    if (const history::Event* left = departure(peer.name)) return left->time > failed->until + late;
+    return std::ranges::any_of(peer.history->ports, [&](const history::Period& port) {
+      return port.jobs && port.end > failed->until + late &&
+             std::ranges::any_of(*port.jobs, [this](const std::string& job) { return is_the_job(job); });
+    });
   }
 
   std::optional<Candidate> errors_at_an_end() const {
@@ -195,22 +214,11 @@ class Unanswered {
         std::ranges::any_of(incident_.ports(suspect_.place), &PortRecord::counts_repeats);
     const bool was_recorded = std::ranges::any_of(
         peer->history->ports, [](const auto& port) { return port.increases.has_value(); });
-    const history::Event* left = departure(peer->name);
-    const history::Event* followed = departure(first_.at.node);
-    const bool outlasted =
-        followed != nullptr && (left == nullptr ? holds_job(*peer, followed->name)
-                                                : left->time > followed->time + std::chrono::seconds(1));
-    if (!counts_repeats || !was_recorded || !(outlasted || peer_was_alive())) return {};
+    if (!counts_repeats || !was_recorded || !(outlasted_failure(*peer) || peer_was_alive())) return {};
     return at(first_.at, Cause::path_loss,
               fmt::format("{} was alive and got no repeated request, so those of {} were lost on the way.",
                           peer->name, named(first_.at, "its peer")),
               {{{}, peer->name, "history", "duplicate_requests did not rise"}});
-  }
-
-  static bool holds_job(const NodeRecord& node, const std::string& job) {
-    return std::ranges::any_of(node.history->ports, [&job](const history::Period& port) {
-      return port.jobs && std::ranges::count(*port.jobs, job) > 0;
-    });
   }
 
   Candidates loss_guesses() const {

@@ -12,6 +12,7 @@ import pytest
 
 from support import REPO
 from support.agent import Agent
+from support.optics import qsfp_receiving
 from support.processes import run
 from support.verdicts import NO_GRACE
 from support.waiting import wait_until
@@ -59,9 +60,7 @@ def link(verbena):
 
 @pytest.fixture
 def qsfp(public_data):
-    """qsfp(dbm) is a real module whose third lane receives that much."""
-    image = (public_data / "optics/FTL410QE3C.bin").read_bytes()
-    return lambda dbm: image[:38] + round(10 ** (dbm / 10) * 1e4).to_bytes(2, "big") + image[40:]
+    return lambda dbm: qsfp_receiving(public_data, dbm)
 
 
 def test_every_recorded_module_is_what_ethtool_prints(link, public_data):

@@ -106,7 +106,7 @@ inline history::Event back(Duration after) {
   return {kFailure + after, "port", "mlx5_0", 1, "state", "active", "was down"};
 }
 inline history::Event rise(const std::string& counter, double amount) {
-  return {kFailure - 5s, "counter", "mlx5_0", 1, counter, "rose", "", {}, amount};
+  return {kFailure - 5s, "counter", "mlx5_0", 1, counter, "rose", "+1 in 10s", {}, amount};
 }
 inline history::Event left(Duration after) { return {kFailure + after, "job", "", {}, "slurm:42", "left"}; }
 
