@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""The agent's CPU and memory beside node_exporter's InfiniBand collector, on one tree of 8 NICs.
+"""The agent's CPU and memory, beside node_exporter's InfiniBand collector and as the node grows.
 
-    bench/agent_cost.py cpu [--root DIR]    each sampling and scraped 10 times a second
+    bench/agent_cost.py cpu [--root DIR]    each sampling and scraped 10 times a second, with history on
+    bench/agent_cost.py scale               the agent on 8 PFs with 64 VFs and 25 pods, and with 256 and 100
     bench/agent_cost.py memory              resident memory over 100,000 samples
     bench/agent_cost.py stop                the time from SIGTERM to exit, with a device and a receiver hung
 
-Exits 1 if a target is missed.
+The host is the recorded H100 one in $VERBENA_PUBLIC_DATA, or without that a made-up one of 8 NICs. The peer
+comes from Debian's unstable suite, since older ones do not read hw_counters. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import contextlib
 import fcntl
 import http.client
 import os
+import platform
 import re
 import signal
 import socket
@@ -27,8 +30,11 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parent.parent
 PERIOD_S = 0.1
 WARM_UP_S = 3.0
-MOST_CPU_RATIO = 0.5
-MOST_MEMORY_RATIO = 1.0
+MOST_CPU_RATIO = 0.15
+MOST_MEMORY_RATIO = 0.5
+CROWDS = ((64, 25), (256, 100))  # VFs and pods
+CROWDED_PERIOD_S = 0.5
+NOISE = 1.1
 MOST_GROWTH_KIB = 256
 MOST_STOP_S = 2.0
 
@@ -54,8 +60,21 @@ class Server:
         # The id that clock_getcpuclockid(3) gives: finer than /proc's ticks, and ended threads count.
         return time.clock_gettime((~self.pid << 3) | 2)
 
-    def resident_kib(self) -> int:
-        return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
+    def resident_kib(self, field: str = "VmRSS") -> int:
+        return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
+
+    def series(self) -> int:
+        return sum(not line.startswith("#") for line in self.get().splitlines())
+
+
+@dataclass
+class Cost:
+    cpu_ms: float  # for a sample and a scrape
+    resident_kib: int  # the most that was seen
+    series: int
+
+
+Served = contextlib.AbstractContextManager[Server]
 
 
 @contextlib.contextmanager
@@ -77,41 +96,83 @@ def serving(name: str, *command: str) -> Iterator[Server]:
             process.terminate()
 
 
-def scrape_all(servers: list[Server], seconds: float) -> int:
-    """Scrapes each once a period, at evenly spread moments, and returns how often."""
-    rounds = round(seconds / PERIOD_S)
+def scrape_all(servers: list[Server], seconds: float, period_s: float) -> list[Cost]:
+    """Scrapes each once a period, at evenly spread moments."""
+    rounds = round(seconds / period_s)
+    before_s = [server.cpu_s() for server in servers]
+    most_kib = [0] * len(servers)
     start = time.monotonic()
     for turn in range(rounds * len(servers)):
-        time.sleep(max(0.0, start + turn * PERIOD_S / len(servers) - time.monotonic()))
-        servers[turn % len(servers)].get()
-    return rounds
+        time.sleep(max(0.0, start + turn * period_s / len(servers) - time.monotonic()))
+        which = turn % len(servers)
+        servers[which].get()
+        most_kib[which] = max(most_kib[which], servers[which].resident_kib())
+    used_s = [server.cpu_s() - before for server, before in zip(servers, before_s)]
+    return [Cost(used * 1000 / rounds, kib, one.series()) for one, used, kib in zip(servers, used_s, most_kib)]
+
+
+def compare(servers: list[Server], seconds: float, period_s: float) -> list[Cost]:
+    """Prints the cost of each, and its ratio to the first one's. The last is an agent."""
+    scrape_all(servers, WARM_UP_S, period_s)
+    first_sample = servers[-1].samples()
+    costs = scrape_all(servers, seconds, period_s)
+    print(f"{round(seconds / period_s)} scrapes each; the agent took {servers[-1].samples() - first_sample} samples")
+    for server, cost in zip(servers, costs):
+        print(
+            f"{server.name:22} {cost.series:6} series  {cost.cpu_ms:6.2f} ms ({cost.cpu_ms / costs[0].cpu_ms:.3f}x)"
+            f"  {cost.resident_kib / 1024:5.1f} MiB ({cost.resident_kib / costs[0].resident_kib:.2f}x),"
+            f" {server.resident_kib('RssAnon') / 1024:.1f} of it anonymous"
+        )
+    return costs
+
+
+def serving_agent(name: str, program: str, root: Path, scratch: Path, period_s: float, *more: str) -> Served:
+    options = ("--root", str(root), "--interval", f"{period_s}s", "--state-dir", tempfile.mkdtemp(dir=scratch))
+    return serving(name, program, "agent", *options, *more, "--listen")
+
+
+def unstable_node_exporter() -> Path:
+    folder = REPO / "build/bench/node-exporter"
+    program = folder / "usr/bin/prometheus-node-exporter"
+    if not program.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        arch = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+        download = (REPO / "scripts/debian-apt", "sid", arch, "apt-get", "-qq", "download", program.name)
+        subprocess.run(download, cwd=folder, check=True)
+        subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
+    return program
 
 
 def compare_cpu(program: str, root: Path, scratch: Path, seconds: float) -> bool:
-    agent = (program, "agent", "--root", str(root), "--interval", f"{PERIOD_S}s")
-    exporter = ("prometheus-node-exporter", "--collector.disable-defaults", "--collector.infiniband")
-    exporter_options = ("--web.disable-exporter-metrics", f"--path.sysfs={root}/sys", "--web.listen-address")
-    in_full = ("--compat", "node_exporter", "--state-dir", str(scratch / "state"))
+    exporter = str(unstable_node_exporter())
+    version = subprocess.run([exporter, "--version"], capture_output=True, text=True, check=True).stdout.split()[2]
+    only_infiniband = ("--collector.disable-defaults", "--collector.infiniband", "--web.disable-exporter-metrics")
     with (
-        serving("node_exporter", *exporter, *exporter_options) as peer,
-        serving("agent", *agent, "--listen") as plain,
-        serving("agent, compat and history", *agent, *in_full, "--listen") as full,
+        serving(
+            f"node_exporter {version}", exporter, *only_infiniband, f"--path.sysfs={root}/sys", "--web.listen-address"
+        ) as peer,
+        serving_agent("agent", program, root, scratch, PERIOD_S) as plain,
+        serving_agent("agent, with --compat", program, root, scratch, PERIOD_S, "--compat", "node_exporter") as full,
     ):
-        servers = [peer, plain, full]
-        scrape_all(servers, WARM_UP_S)
-        first_sample = plain.samples()
-        before = [server.cpu_s() for server in servers]
-        rounds = scrape_all(servers, seconds)
-        costs_ms = [(server.cpu_s() - start) * 1000 / rounds for server, start in zip(servers, before)]
-        memory_kib = [server.resident_kib() for server in servers]
-        print(f"{rounds} scrapes each; the agent took {plain.samples() - first_sample} samples")
-        for server, cost, memory in zip(servers, costs_ms, memory_kib):
-            series = sum(not line.startswith("#") for line in server.get().splitlines())
-            print(
-                f"{server.name:26} {series:5} series  {cost:5.2f} ms a scrape ({cost / costs_ms[0]:.2f}x)"
-                f"  {memory / 1024:5.1f} MiB ({memory / memory_kib[0]:.2f}x)"
-            )
-    return costs_ms[1] <= MOST_CPU_RATIO * costs_ms[0] and memory_kib[1] <= MOST_MEMORY_RATIO * memory_kib[0]
+        theirs, ours, _ = compare([peer, plain, full], seconds, PERIOD_S)
+    return (
+        ours.cpu_ms <= MOST_CPU_RATIO * theirs.cpu_ms
+        and ours.resident_kib <= MOST_MEMORY_RATIO * theirs.resident_kib
+        and ours.series >= theirs.series
+    )
+
+
+def compare_crowds(program: str, scratch: Path, seconds: float) -> bool:
+    with contextlib.ExitStack() as stack:
+        agents = []
+        for vfs, pods in CROWDS:
+            root = write_host(scratch / f"{vfs}-vfs", f"servers.crowded({vfs}, {pods}).files")
+            agent = serving_agent(f"{vfs} VFs, {pods} pods", program, root, scratch, CROWDED_PERIOD_S)
+            agents.append(stack.enter_context(agent))
+        few, many = compare(agents, seconds, CROWDED_PERIOD_S)
+    growth = (8 + CROWDS[1][0]) / (8 + CROWDS[0][0])
+    print(f"the devices grow {growth:.2f} times")
+    return many.cpu_ms <= NOISE * growth * few.cpu_ms and many.resident_kib <= growth * few.resident_kib
 
 
 def follow_memory(program: str, root: Path, scratch: Path, samples: int) -> bool:
@@ -147,27 +208,34 @@ def time_stop(program: str, root: Path, scratch: Path) -> bool:
     return took_s <= MOST_STOP_S
 
 
-def write_eight_nics(root: Path) -> Path:
-    code = "import sys; from support import sysfs; sysfs.write_tree(sys.argv[1], sysfs.node())"
+def write_host(root: Path, files: str = "sysfs.node()") -> Path:
+    code = f"import sys; from support import servers, sysfs; sysfs.write_tree(sys.argv[1], {files})"
     subprocess.run([sys.executable, "-c", code, root], cwd=REPO / "tests", check=True)
     return root
 
 
+def recorded_host() -> Path | None:
+    folder = os.environ.get("VERBENA_PUBLIC_DATA")
+    return Path(folder, "sysfs/gpud-h100").resolve() if folder else None
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=["cpu", "memory", "stop"])
+    parser.add_argument("measure", choices=["cpu", "scale", "memory", "stop"])
     parser.add_argument("--verbena", default=str(REPO / "build/verbena"), help="an optimised build")
-    parser.add_argument("--root", type=Path, help="a recorded host, in place of the made-up one")
+    parser.add_argument("--root", type=Path, default=recorded_host(), help="the files of a host")
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--samples", type=int, default=100_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        root = options.root or write_eight_nics(scratch / "root")
+        root = options.root or write_host(scratch / "root")
         if options.measure == "cpu":
             met = compare_cpu(options.verbena, root, scratch, options.seconds)
+        elif options.measure == "scale":
+            met = compare_crowds(options.verbena, scratch, options.seconds)
         elif options.measure == "stop":
-            met = time_stop(options.verbena, write_eight_nics(scratch / "root"), scratch)
+            met = time_stop(options.verbena, write_host(scratch / "root"), scratch)
         else:
             met = follow_memory(options.verbena, root, scratch, options.samples)
     print("targets met" if met else "a target was MISSED")

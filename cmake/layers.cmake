@@ -37,7 +37,14 @@ verbena_layer(env USES derive)
 verbena_layer(fleet USES history diff)
 verbena_layer(explain USES history)
 verbena_layer(render USES alarms env headroom fleet explain)
-verbena_layer(http USES os LINKS PkgConfig::libmicrohttpd PkgConfig::libcurl PkgConfig::libsodium)
+verbena_layer(http USES os LINKS PkgConfig::libmicrohttpd PkgConfig::libcurl PkgConfig::libsodium
+                                 ${CMAKE_DL_LIBS})
+# src/http/curl.cpp loads a shared libcurl when it is needed, and calls a static one directly.
+list(GET libcurl_LINK_LIBRARIES 0 curl_library)
+file(REAL_PATH ${curl_library} curl_library)
+if(curl_library MATCHES "/(libcurl[^/]*\\.so\\.[0-9]+)[^/]*$")
+  target_compile_definitions(verbena_http PRIVATE VERBENA_CURL_SONAME="${CMAKE_MATCH_1}")
+endif()
 verbena_layer(store USES os alarms history LINKS PkgConfig::sqlite3)
 verbena_layer(gather USES fleet explain store http)
 verbena_layer(transfer USES os

@@ -6,6 +6,7 @@
 #include "agent/background_log.hpp"
 #include "agent/monitor.hpp"
 #include "base/condition.hpp"
+#include "os/resident_code.hpp"
 
 namespace verbena {
 namespace {
@@ -29,7 +30,9 @@ class Agent::Loop {
 
   void run() {
     for (;;) {
+      const bool is_first = monitor.is_warming_up();
       sample();
+      if (is_first) release_resident_code();
       std::unique_lock lock(mutex_);
       ordered_.wait_until(lock, monitor.next_reads(), [this] { return reload_ || stop_by_; });
       const std::optional<MonoTime> stop_by = stop_by_;

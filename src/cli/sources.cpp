@@ -143,8 +143,9 @@ Snapshot with_agents_record(Snapshot snapshot, const Arguments& arguments) {
   return snapshot;
 }
 
-Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window) {
-  VERBENA_ASSIGN(const CollectOptions options, collect_options(arguments));
+Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window, bool is_brief) {
+  VERBENA_ASSIGN(CollectOptions options, collect_options(arguments));
+  options.is_brief = is_brief;
   VERBENA_ASSIGN(const Duration window,
                  arguments.duration("--window", options.use_kernel ? live_window : Duration()));
   if (const auto path = arguments.text("--from")) return replay_snapshot(*path, options.filter);

@@ -12,8 +12,9 @@ namespace {
 Result<int> run_status(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
   VERBENA_ASSIGN(Judging judging, read_judging(arguments));
+  const bool is_brief = !arguments.has("--json") && !arguments.has("--verbose");
   VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners | Parts::placement,
-                                                  std::chrono::seconds(1)));
+                                                  std::chrono::seconds(1), is_brief));
   const bool none_chosen = snapshot.devices.empty() && snapshot.discovery_problems.empty() &&
                            !snapshot.has_unseen() &&
                            (arguments.has("--device") || arguments.has("--exclude"));

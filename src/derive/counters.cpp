@@ -207,11 +207,12 @@ PortCounters::PortCounters(const CounterSample& now, const CounterSample* earlie
     : PortCounters(now, earlier, kMostBytesPerSecond) {}
 
 PortCounters::PortCounters(const CounterSample& now, const CounterSample* earlier,
-                           double most_bytes_per_second) {
+                           double most_bytes_per_second, const CommonCounter* only) {
   std::vector<CounterSource> sources;
   sources.reserve(now.counters.size());
   for (const Counter& counter : now.counters) {
-    if (const CounterRule* rule = counter.name.rule()) sources.push_back({rule, &counter});
+    const CounterRule* rule = counter.name.rule();
+    if (rule != nullptr && (only == nullptr || rule->common == only)) sources.push_back({rule, &counter});
   }
   std::ranges::sort(sources, {}, &CounterSource::rule);
   const Interval interval(now, earlier, most_bytes_per_second);
@@ -268,7 +269,8 @@ Reading<double> PortCounters::pause_share() const {
 std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier) {
   if (trend.change) return *trend.change;
   if (!trend.saturated || !trend.total || earlier == nullptr) return 0;
-  const Reading<std::uint64_t> before = PortCounters(*earlier, nullptr).get(trend.counter->name).total;
+  const Reading<std::uint64_t> before =
+      PortCounters(*earlier, nullptr, kMostBytesPerSecond, trend.counter).get(trend.counter->name).total;
   return before && *before < *trend.total ? *trend.total - *before : 0;
 }
 

@@ -1,6 +1,5 @@
 #include "http/client.hpp"
 
-#include <curl/curl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "base/version.hpp"
 #include "http/addresses.hpp"
+#include "http/curl.hpp"
 #include "http/token.hpp"
 #include "os/socket.hpp"
 
@@ -36,11 +36,6 @@ std::size_t keep_answer(char* bytes, std::size_t /*one*/, std::size_t count, voi
   return taken;
 }
 
-CURL* new_curl_handle() {
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  return initialised == CURLE_OK ? curl_easy_init() : nullptr;
-}
-
 // The node's bundle of authorities. Debian, RHEL and openEuler, and SUSE each keep it in a place of their
 // own.
 const char* system_authorities() {
@@ -54,19 +49,19 @@ const char* system_authorities() {
   return nullptr;
 }
 
-Result<CurlHeaders> headers_of(const HttpCall& call) {
-  CurlHeaders headers(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
+Result<CurlHeaders> headers_of(const Curl& curl, const HttpCall& call) {
+  CurlHeaders headers(curl.slist_append(nullptr, "Expect:"), curl.slist_free_all);
   if (!headers) return fail(Cause::failed, "out of memory");
   if (!call.content_type.empty())
-    curl_slist_append(headers.get(), ("Content-Type: " + call.content_type).c_str());
+    curl.slist_append(headers.get(), ("Content-Type: " + call.content_type).c_str());
   if (!call.bearer_token.empty())
-    curl_slist_append(headers.get(), ("Authorization: Bearer " + call.bearer_token).c_str());
+    curl.slist_append(headers.get(), ("Authorization: Bearer " + call.bearer_token).c_str());
   return headers;
 }
 
-Failure transport_failure(CURL* handle, CURLcode code) {
+Failure transport_failure(const Curl& curl, CURL* handle, CURLcode code) {
   long os_error = 0;
-  curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &os_error);
+  curl.easy_getinfo(handle, CURLINFO_OS_ERRNO, &os_error);
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT: return fail(Cause::timed_out, "no answer in time");
     case CURLE_COULDNT_RESOLVE_HOST: return fail(Cause::gone, "no host has this name");
@@ -79,28 +74,34 @@ Failure transport_failure(CURL* handle, CURLcode code) {
       if (os_error != 0)
         return fail(Cause::failed, std::generic_category().message(static_cast<int>(os_error)));
       [[fallthrough]];
-    default: return fail(Cause::failed, curl_easy_strerror(code));
+    default: return fail(Cause::failed, curl.easy_strerror(code));
   }
 }
 
-bool reached_loopback(CURL* handle) {
+bool reached_loopback(const Curl& curl, CURL* handle) {
   const char* ip = nullptr;
-  curl_easy_getinfo(handle, CURLINFO_PRIMARY_IP, &ip);
+  curl.easy_getinfo(handle, CURLINFO_PRIMARY_IP, &ip);
   const auto address = SocketAddress::parse(ip == nullptr ? "" : ip);
   return address && address->is_loopback();
 }
 
 }  // namespace
 
-HttpClient::HttpClient() : handle_(new_curl_handle(), curl_easy_cleanup) {}
+Result<> prepare_http_client() {
+  VERBENA_TRY(load_curl());
+  return {};
+}
 
 Result<HttpAnswer> HttpClient::send(const HttpCall& call) {
+  VERBENA_ASSIGN(const Curl* const loaded, load_curl());
+  const Curl& curl = *loaded;
+  if (!handle_) handle_ = {curl.easy_init(), curl.easy_cleanup};
   if (!handle_) return fail(Cause::failed, "libcurl could not start");
   VERBENA_TRY(check_credentials_stay_private(call.url, !call.bearer_token.empty()));
-  VERBENA_ASSIGN(const CurlHeaders headers, headers_of(call));
+  VERBENA_ASSIGN(const CurlHeaders headers, headers_of(curl, call));
   Download download{call.most_answer_bytes};
-  const auto set = [this](CURLoption option, auto value) { curl_easy_setopt(handle_.get(), option, value); };
-  curl_easy_reset(handle_.get());
+  const auto set = [&](CURLoption option, auto value) { curl.easy_setopt(handle_.get(), option, value); };
+  curl.easy_reset(handle_.get());
   set(CURLOPT_URL, call.url.c_str());
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
   set(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -126,10 +127,10 @@ Result<HttpAnswer> HttpClient::send(const HttpCall& call) {
   }
   // A proxy could not reach this host's loopback.
   if (!call.use_proxy || is_loopback_url(call.url)) set(CURLOPT_PROXY, "");
-  const CURLcode code = curl_easy_perform(handle_.get());
-  if (code != CURLE_OK && !download.answer.cut_short) return transport_failure(handle_.get(), code);
-  curl_easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &download.answer.status);
-  download.answer.from_loopback = reached_loopback(handle_.get());
+  const CURLcode code = curl.easy_perform(handle_.get());
+  if (code != CURLE_OK && !download.answer.cut_short) return transport_failure(curl, handle_.get(), code);
+  curl.easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &download.answer.status);
+  download.answer.from_loopback = reached_loopback(curl, handle_.get());
   return std::move(download.answer);
 }
 

@@ -33,15 +33,16 @@ struct HttpAnswer {
 // connection from one call to the next. For use from one thread.
 class HttpClient {
  public:
-  HttpClient();
-
   // Errors do not name the host. Their cause is `gone` for a name that does not resolve, `denied` for a
   // certificate that is not trusted, and `malformed` for a server that hangs up without a word.
   Result<HttpAnswer> send(const HttpCall& call);
 
  private:
-  std::unique_ptr<void, void (*)(void*)> handle_;
+  std::unique_ptr<void, void (*)(void*)> handle_{nullptr, nullptr};
 };
+
+// Loads what the first request would. A daemon does so at its start: when an alarm is due, the disk may hang.
+Result<> prepare_http_client();
 
 // Where the agent sends JSON again and again.
 struct PostTarget {

@@ -64,8 +64,8 @@ class Nic:
         self.gid(0, _LINK_LOCAL.format(self.number), "IB/RoCE v1")
         if model.layer == "Ethernet":
             net = {"flags": "0x1003", "carrier": 1, "mtu": 4200, "speed": model.gbps * 1000, "device": Link(folder)}
-            self.net(**net, address=f"02:00:5e:00:01:{self.number:02x}").put(folder, {f"net/{self.netdev}": {}})
-            self.gid(1, _LINK_LOCAL.format(self.number)).ipv4(f"10.{self.number}.0.1")
+            self.net(**net, address=f"02:00:5e:00:{1 + self.number // 256:02x}:{self.number % 256:02x}").put(folder, {f"net/{self.netdev}": {}})
+            self.gid(1, _LINK_LOCAL.format(self.number)).ipv4(f"10.{self.number % 256}.{self.number // 256}.1")
 
     def put(self, folder, files):
         self.server.files |= {f"{folder}/{name}": content for name, content in files.items()}
@@ -255,6 +255,20 @@ def hgx_roce():
     server.front = server.card(CX6_DX, 2, spare[0])
     server.front[0].default_route()
     server.front[1].uncabled()
+    return server
+
+
+def crowded(vfs, pods):
+    """Eight RoCE rails whose VFs have mlx5's counters too. Each pod has one of the VFs open."""
+    server = Server()
+    server.gpus_with_rails(CX7_ROCE)
+    functions = [server.rails[n % 8].vf(n // 8) for n in range(vfs)]
+    for nic in server.rails + functions:
+        nic.set(**{f"hw_counters/{name}": 0 for name in sysfs.HW_COUNTERS})
+    for n, vf in enumerate(functions[:pods]):
+        uid = f"7d1c2b3a-1111-4222-8333-{n:012}"
+        vf.in_pod().put("var/log/pods", {f"ml_trainer-{n}_{uid}": {}})
+        vf.put(f"sys/fs/cgroup/kubepods/pod{uid}", {"rdma.current": f"{vf.name} hca_handle=1 hca_object=9"})
     return server
 
 

@@ -89,6 +89,7 @@ Result<std::unique_ptr<Sink>> make_headroom_sink(const SinkContext& context) {
                                .expires_after = std::max(expires_after, least)};
   auto sink = std::make_unique<HeadroomSink>(config, interval, lifetime, context.log);
   if (config.kubernetes.enabled) {
+    VERBENA_TRY(prepare_http_client());
     auto client = NodeClient::make(config.kubernetes);
     if (!client) return fail(client.error().within("[headroom.kubernetes]"));
     sink->publish_to(std::move(*client));

@@ -6,6 +6,7 @@
 
 #include "agent/notify/payloads.hpp"
 #include "http/addresses.hpp"
+#include "http/client.hpp"
 #include "http/token.hpp"
 #include "os/files.hpp"
 #include "render/metrics/writer.hpp"
@@ -51,7 +52,7 @@ Result<> check_notify_files(const NotifyConfig& config) {
   for (const std::string& url : config.alertmanagers)
     VERBENA_TRY(check_credentials_stay_private(url, !config.alertmanager_token_file.empty()));
   if (!config.ca_file.empty()) VERBENA_TRY(read_input_file(config.ca_file, 16 * kMiB));
-  return {};
+  return config.webhooks.empty() && config.alertmanagers.empty() ? Result<>() : prepare_http_client();
 }
 
 Notifier::Notifier(const AgentConfig& agent, Log log)

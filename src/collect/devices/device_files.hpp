@@ -15,7 +15,7 @@ namespace verbena {
 // So when a read hangs, all that came before it can be reported, with the name of the culprit.
 class DeviceFiles {
  public:
-  DeviceFiles(const Root& root, std::unique_lock<std::mutex>& lock, std::string& waiting_for)
+  DeviceFiles(const Root& root, std::unique_lock<std::mutex>& lock, std::string_view& waiting_for)
       : root_(root), lock_(lock), waiting_for_(waiting_for) {}
 
   const Root& root() const { return root_; }
@@ -23,8 +23,7 @@ class DeviceFiles {
   // Runs call(), which may block and must touch nothing that the lock guards.
   template <class Call>
   auto unlocked(std::string_view what, const Call& call) {
-    waiting_for_ = what;
-    const Release release(lock_);
+    const Release release(*this, what);
     return call();
   }
 
@@ -61,16 +60,22 @@ class DeviceFiles {
 
  private:
   struct Release {
-    explicit Release(std::unique_lock<std::mutex>& held) : lock(held) { lock.unlock(); }
+    Release(DeviceFiles& held, std::string_view what) : files(held) {
+      files.waiting_for_ = what;
+      files.lock_.unlock();
+    }
     Release(const Release&) = delete;
     Release& operator=(const Release&) = delete;
-    ~Release() { lock.lock(); }
-    std::unique_lock<std::mutex>& lock;
+    ~Release() {
+      files.lock_.lock();
+      files.waiting_for_ = {};
+    }
+    DeviceFiles& files;
   };
 
   const Root& root_;
   std::unique_lock<std::mutex>& lock_;
-  std::string& waiting_for_;
+  std::string_view& waiting_for_;
 };
 
 }  // namespace verbena

@@ -88,7 +88,6 @@ Result<> DeviceReader::read() {
   }
   read_parts(files, std::exchange(requested_, Parts::none));
   if (!is_in_place()) gone_ = true;
-  waiting_for_.clear();
   was_read_ = true;
   if (gone_) return fail(Cause::gone, "it went away, or was renamed, while it was read");
   for (const Port& port : device_.ports) {
@@ -146,7 +145,7 @@ std::optional<Device> DeviceReader::latest(bool stuck) const {
       forget_sample(device.ports[i]);
       if (!waiting_for_.empty()) samplers_[i].show_unfinished(device.ports[i]);
     }
-    const std::string culprit = waiting_for_.empty() ? "other devices, too many of which hang" : waiting_for_;
+    const std::string_view culprit = waiting_for_.empty() ? "other devices, too many of which hang" : waiting_for_;
     blame_failure(device, {Cause::timed_out, fmt::format("timed out after {} waiting for {}",
                                                          format_duration(options_.timeout), culprit)});
   } else if (ports_error_) {

@@ -51,7 +51,7 @@ class DeviceReader {
   std::deque<PortSampler> samplers_;  // one for each port
   std::optional<Error> ports_error_;
   Parts requested_ = Parts::devices;
-  std::string waiting_for_;  // empty outside read()
+  std::string_view waiting_for_;  // empty unless read() waits
   bool was_read_ = false;
   bool state_changed_ = false;
   bool gone_ = false;

@@ -130,7 +130,7 @@ void read_identity(DeviceFiles& files, const DeviceLocation& location, Device& d
 PciFunction read_pci_function(const Root& root, const std::string& address) {
   std::mutex unshared;
   std::unique_lock lock(unshared);
-  std::string waiting_for;
+  std::string_view waiting_for;
   DeviceFiles files(root, lock, waiting_for);
   const std::string link = "/sys/bus/pci/devices/" + address;
   PciFunction pci{.link = {address}};

@@ -15,11 +15,15 @@
 namespace verbena {
 namespace {
 
+// For sockets, tools, other namespaces, and the reads of every lane at once.
+constexpr rlim_t kSpareDescriptors = 4096;
+
 std::atomic<rlim_t> polled_files_open{0};
 
 bool reserve_descriptor() {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || polled_files_open >= limit.rlim_cur / 2) return false;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
+  if (polled_files_open + std::min(limit.rlim_cur / 2, kSpareDescriptors) >= limit.rlim_cur) return false;
   ++polled_files_open;
   return true;
 }

@@ -29,7 +29,7 @@ class FolderWatch {
 };
 
 // A small file that is read again and again. Opening costs more than reading, so it can stay open, as long as
-// such files take no more than half of the descriptors that the process may have.
+// such files leave the process half of its descriptors, or a few thousand.
 class PolledFile {
  public:
   PolledFile(std::string path, bool keep_open) : path_(std::move(path)), keep_open_(keep_open) {}

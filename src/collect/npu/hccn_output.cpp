@@ -228,11 +228,11 @@ constexpr std::array kQueries{
     Query{"-net_health", "", QueryKind::setting, read_net_health, true},
     Query{"-speed", "", QueryKind::setting, read_speed, true},
     Query{"-ip", "", QueryKind::setting, read_address},
-    Query{"-mac", "", QueryKind::setting, read_mac},
+    Query{"-mac", "", QueryKind::detail, read_mac},
     Query{"-mtu", "", QueryKind::setting, read_mtu},
-    Query{"-udp", "", QueryKind::setting, read_udp},
-    Query{"-dcqcn", "status", QueryKind::setting, read_dcqcn},
-    Query{"-pfc", "", QueryKind::setting, read_pfc},
+    Query{"-udp", "", QueryKind::detail, read_udp},
+    Query{"-dcqcn", "status", QueryKind::detail, read_dcqcn},
+    Query{"-pfc", "", QueryKind::detail, read_pfc},
     Query{"-optical", "", QueryKind::setting, read_optics, true},
 };
 

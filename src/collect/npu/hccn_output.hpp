@@ -29,6 +29,7 @@ enum class QueryKind : std::uint8_t {
   sample,   // adds to Port::counters
   objects,  // with each sample, if resources are wanted
   setting,
+  detail,  // a setting that no check judges
 };
 
 // One call, `hccn_tool -i ID OPTION -g [MORE]`. Only -g is ever passed: -c clears counters and -s sets.
@@ -39,6 +40,8 @@ struct Query {
   // Replaces all that this call gives, with unknowns where the reply lacks it.
   void (*read)(const Reply& reply, ChipReadings& readings);
   bool follows_link = false;  // a setting that is out of date once the link has changed
+
+  bool is_setting() const { return kind == QueryKind::setting || kind == QueryKind::detail; }
 };
 
 // In the order of calling. A hang costs the calls after it, so what matters most comes first, and the optics,

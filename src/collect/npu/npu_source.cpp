@@ -38,7 +38,7 @@ ChipReport report_of(const Chip& chip, const Lanes& lanes) {
       Error{Cause::timed_out, chip.is_reading_place() ? "no answer from its PCI function" : "no answer"};
   report.readings.port.counters = {};
   for (const Query& query : hccn_queries()) {
-    if (query.kind != QueryKind::setting) query.read(Reply(*report.failure), report.readings);
+    if (!query.is_setting()) query.read(Reply(*report.failure), report.readings);
   }
   return report;
 }
