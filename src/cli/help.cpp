@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "render/top/line.hpp"
 
 namespace verbena {
 namespace {
@@ -10,19 +11,11 @@ namespace {
 constexpr std::size_t kHelpWidth = 80;
 constexpr std::size_t kHelpColumn = 26;
 
+// The caller has indented the first line.
 std::string wrapped(std::string_view text, std::size_t indent) {
-  std::string result;
-  std::size_t column = indent;
-  for (const std::string_view word : split_words(text)) {
-    if (column > indent && column + 1 + word.size() > kHelpWidth) {
-      result.append("\n").append(indent, ' ');
-      column = indent;
-    }
-    if (column > indent) result += ' ';
-    result += word;
-    column += word.size() + (column > indent ? 1 : 0);
-  }
-  return result + "\n";
+  std::string lines;
+  for (const top::Line& line : top::wrap(std::string(text), indent, kHelpWidth)) lines += line.text() + "\n";
+  return lines.empty() ? "\n" : lines.substr(indent);
 }
 
 std::string help_row(const std::string& term, std::string_view meaning, std::size_t column) {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "render/nullable.hpp"
 #include "transfer/verbs/rails.hpp"
 
 namespace verbena {
@@ -17,10 +18,6 @@ std::string_view step_in_words(transfer::Step step) {
   if (step == transfer::Step::smaller_fragments) return "Less in flight";
   if (step == transfer::Step::fewer_rails) return "Fewer rails";
   return step == transfer::Step::copy ? "Copied" : "Went over TCP";
-}
-
-std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
 }
 
 void write_rail(JsonWriter& json, std::string_view role, const transfer::Rail& rail) {

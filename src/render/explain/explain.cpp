@@ -6,6 +6,7 @@
 
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
+#include "render/nullable.hpp"
 #include "render/page.hpp"
 #include "render/top/line.hpp"
 
@@ -57,15 +58,12 @@ std::string paragraph(std::string text, Tone tone, std::size_t indent, const Sty
 }
 
 void write_candidate(JsonWriter& json, const Candidate& candidate) {
-  const auto known = [](const std::string& text) {
-    return text.empty() ? std::nullopt : std::optional(text);
-  };
   json.begin_object()
       .field("cause", candidate.cause)
-      .field("node", known(candidate.place.node))
-      .field("device", known(candidate.place.device))
+      .field("node", unless_empty(candidate.place.node))
+      .field("device", unless_empty(candidate.place.device))
       .field("port", candidate.place.port)
-      .field("peer", known(candidate.peer))
+      .field("peer", unless_empty(candidate.peer))
       .field("certainty", candidate.certainty)
       .field("summary", candidate.summary)
       .field("remedy", candidate.remedy)

@@ -1,14 +1,11 @@
 #include "base/json_writer.hpp"
 #include "render/fleet/report.hpp"
 #include "render/history/report.hpp"
+#include "render/nullable.hpp"
 #include "render/pod_json.hpp"
 
 namespace verbena::fleet {
 namespace {
-
-std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
 
 void write_comparison(JsonWriter& json, const Comparison& comparison) {
   const auto begin = [&json](const Outlier& outlier) {

@@ -1,13 +1,10 @@
 #include "base/json_writer.hpp"
 #include "render/history/report.hpp"
+#include "render/nullable.hpp"
 #include "render/pod_json.hpp"
 
 namespace verbena::history {
 namespace {
-
-std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
 
 void write_periods(JsonWriter& json, std::string_view name, const std::vector<Period>& periods) {
   json.begin_array(name);
