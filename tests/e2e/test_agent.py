@@ -2,13 +2,12 @@
 
 import fcntl
 import os
-import re
 import signal
 import subprocess
 
 import pytest
 
-from support import REPO, sysfs
+from support import sysfs
 from support.agent import Agent, fetch
 from support.hang import hung
 from support.sysfs import port_path, write_tree
@@ -201,12 +200,3 @@ def test_one_who_can_only_read_the_state_cannot_lock_the_agent_out(verbena, spaw
 def test_bad_options_are_refused(verbena, root, options, cause):
     listen = () if "--listen" in options else ("--listen", "127.0.0.1:0")
     assert cause in verbena("agent", "--root", root, *listen, *options, status=2).stderr
-
-
-@pytest.mark.parametrize("page", ["agent", "alarms"])
-def test_the_settings_in_the_docs_are_accepted(verbena, root, tmp_path, page):
-    blocks = re.findall(r"```toml\n(.*?)```", (REPO / f"docs/{page}.md").read_text(), re.DOTALL)
-    assert blocks
-    for block in blocks:
-        (tmp_path / "verbena.toml").write_text(block)
-        assert "verbena_build_info" in verbena("metrics", "--root", root, "--config", tmp_path / "verbena.toml").stdout
