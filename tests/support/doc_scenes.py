@@ -12,6 +12,7 @@ import shutil
 
 from support import REPO, servers
 from support.ascend import Ascend, pci_files
+from support.doc_cluster_scenes import CLUSTER_SCENES
 from support.sysfs import node, write_tree
 
 DATA = REPO / "tests/data"
@@ -82,6 +83,7 @@ SCENES = [
     ("docs/roles.md", "verbena status", on(servers.hgx_roce)),
     ("docs/status.md", "verbena status", on(slow_rail)),
     ("docs/status.md", "verbena diff", among("docs")),
+    *CLUSTER_SCENES,
 ]
 
 # (page, some words of the example): why no scene can give its output.
