@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import secrets
 import shlex
 import signal
@@ -87,6 +88,11 @@ class Guest:
         logs = (self._console, self._job / f"qemu-{self._role.node}")
         text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
         return "\n".join(text.splitlines()[-40:])
+
+    def tripped_in_boot(self) -> bool:
+        """QEMU 7 now and then runs a stale copy of code that the booting kernel patches on another CPU."""
+        console = self._console.read_text(errors="replace") if self._console.exists() else ""
+        return "int3: 0000" in console and re.search(r"Modules linked in:\s*$", console, re.MULTILINE) is not None
 
     def save_dump(self, path: Path) -> None:
         path.unlink(missing_ok=True)  # QEMU makes the file read-only, and cannot replace it.

@@ -7,7 +7,7 @@ import socket
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from . import LabError
@@ -17,6 +17,11 @@ from .options import Options, parse
 from .system import cached_system
 
 LAB_FAILED = 125
+_MOST_BOOTS = 3
+
+
+class _FailedBoot(LabError):
+    """The emulator's fault, before the command began."""
 
 
 def _roles(options: Options) -> list[Role]:
@@ -39,7 +44,8 @@ def _relay(guests: list[Guest], awaited: list[Guest], timeout_s: float) -> None:
         for channel in select.select(list(owners), [], [], left_s)[0]:
             data = channel.recv(1 << 16)
             if not data:
-                raise LabError(f"the guest stopped early\n{owners[channel].console_tail()}")
+                kind = _FailedBoot if owners[channel].tripped_in_boot() else LabError
+                raise kind(f"the guest stopped early\n{owners[channel].console_tail()}")
             owners[channel].outputs[channel].feed(data)
 
 
@@ -62,11 +68,18 @@ def _run(options: Options) -> int:
     return next((guest.status for guest in awaited if guest.status), 0)
 
 
+def _run_once_booted(options: Options) -> int:
+    for _ in range(_MOST_BOOTS - 1):
+        with suppress(_FailedBoot):
+            return _run(options)
+    return _run(options)
+
+
 def main(arguments: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
-        return _run(parse(arguments))
+        return _run_once_booted(parse(arguments))
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)  # A normal exit would try to flush the same pipe again.
     except (LabError, OSError) as error:

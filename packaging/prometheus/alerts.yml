@@ -32,7 +32,7 @@ groups:
           description: It runs on the old ones, and would not start again. Its log names the mistake.
 
       - alert: RdmaNotificationsStuck
-        expr: min_over_time(verbena_notifications_queued[10m]) > 0
+        expr: verbena_notifications_queued > 0
         for: 10m
         labels:
           severity: warning

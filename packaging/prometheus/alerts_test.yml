@@ -49,7 +49,7 @@ tests:
   - name: a queue that never empties alerts; a busy one does not
     interval: 1m
     input_series:
-      - {series: 'verbena_notifications_queued{instance="a", receiver="webhook"}', values: 1+1x12}
+      - {series: 'verbena_notifications_queued{instance="a", receiver="webhook"}', values: 0 1+1x12}
       - {series: 'verbena_notifications_queued{instance="b", receiver="webhook"}', values: 3x5 0 2x5}
     alert_rule_test:
       - eval_time: 11m

@@ -27,7 +27,7 @@ Result<CollectOptions> collect_options(const Arguments& arguments, const Config&
 // The snapshot that the source options name. `live_window` is --window's default on a live host; elsewhere
 // that is 0. `is_brief` is that of CollectOptions.
 Result<Snapshot> read_snapshot(const Arguments& arguments, Parts parts, Duration live_window = {},
- bool is_brief = false);
+                               bool is_brief = false);
 
 // The agent's state folder, whether or not it exists.
 Result<std::string> state_folder(const Arguments& arguments);

@@ -51,7 +51,8 @@ class PortCounters {
   Reading<double> pause_share() const;
 
  private:
-  PortCounters(const CounterSample& now, const CounterSample* earlier, double most_bytes_per_second, const CommonCounter* only = nullptr);
+  PortCounters(const CounterSample& now, const CounterSample* earlier, double most_bytes_per_second,
+               const CommonCounter* only = nullptr);
   friend std::uint64_t least_rise(const CommonTrend& trend, const CounterSample* earlier);
 
   std::vector<CommonTrend> trends_;

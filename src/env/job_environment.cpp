@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <span>
 
 #include "base/text.hpp"
 #include "derive/gpus.hpp"
@@ -111,7 +112,8 @@ bool names_gpu(const std::string& wanted, std::size_t number, const GpuView& gpu
          text == "0000" + address || "0000:" + text == address;
 }
 
-// Of the choices that can be used, those nearest to the GPU.
+// Of the choices that can be used, those nearest to the GPU. GPUs that have the same ones begin at different
+// places among them, so that their ranks do not all take the first.
 Result<> keep_nearest(const NodeState& node, const std::string& wanted, std::vector<Choice>& choices) {
   const std::vector<GpuView> gpus = gpus_of(node);
   std::size_t number = 0;
@@ -125,9 +127,16 @@ Result<> keep_nearest(const NodeState& node, const std::string& wanted, std::vec
     if (view != nullptr && view->has_active_port()) usable.push_back(view);
   }
   const auto nearest = nearest_to(gpus[number], usable);
+  if (nearest.empty()) return {};
   std::erase_if(choices, [&](const Choice& choice) {
-    return !nearest.empty() && std::ranges::count(nearest, node.find_device(choice.entry->device)) == 0;
+    return std::ranges::count(nearest, node.find_device(choice.entry->device)) == 0;
   });
+  const auto shares = [&](const GpuView& gpu) { return nearest_to(gpu, usable) == nearest; };
+  const auto earlier = std::ranges::count_if(std::span(gpus).first(number), shares);
+  const auto on_first_network = std::ranges::find_if(
+      choices, [&](const Choice& choice) { return choice.network.name != choices.front().network.name; });
+  const auto start = (on_first_network - choices.begin()) * earlier / std::ranges::count_if(gpus, shares);
+  std::rotate(choices.begin(), choices.begin() + start, on_first_network);
   return {};
 }
 

@@ -98,8 +98,13 @@ Result<Query> parse_range(const RangeText& range, WallTime now, std::string_view
     VERBENA_ASSIGN(const WallTime moment, read("at", range.at, now));
     return Query{.since = moment - kAround, .until = moment + kAround};
   }
-  VERBENA_ASSIGN(const WallTime until, read("until", range.until, now));
+  VERBENA_ASSIGN(WallTime until, read("until", range.until, now));
   VERBENA_ASSIGN(const WallTime since, read("since", range.since, until - std::chrono::hours(1)));
+  // At 07:00, a range from 06:00 to 08:00 ends today.
+  if (since > until && range.until && range.until->find(':') != std::string::npos) {
+    const Result<WallTime> coming = parse_time(*range.until, since + std::chrono::hours(12));
+    if (coming && *coming > since) until = *coming;
+  }
   if (since > until) {
     return invalid(fmt::format("{0}since ({1}) is later than {0}until ({2})", prefix, format_time(since),
                                format_time(until)));

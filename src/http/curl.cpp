@@ -14,7 +14,7 @@ Result<Curl> find_curl_functions() {
   const auto why_not = [] { return fail(Cause::failed, std::string("libcurl is needed: ") + dlerror()); };
   void* const library = dlopen(VERBENA_CURL_SONAME, RTLD_NOW);
   if (library == nullptr) return why_not();
-#define VERBENA_CURL_FIND(name)                                                    \
+#define VERBENA_CURL_FIND(name)                                                     \
   curl.name = reinterpret_cast<decltype(curl.name)>(dlsym(library, "curl_" #name)); \
   if (curl.name == nullptr) return why_not();
 #else
@@ -33,7 +33,8 @@ Result<const Curl*> load_curl() {
   const std::scoped_lock lock(mutex);
   if (!started) {
     VERBENA_ASSIGN(const Curl curl, find_curl_functions());
-    if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) return fail(Cause::failed, "libcurl could not start");
+    if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+      return fail(Cause::failed, "libcurl could not start");
     started = curl;
   }
   return &*started;

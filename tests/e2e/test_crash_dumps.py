@@ -138,7 +138,9 @@ def test_status(crash, verbena):
     assert (report["host"]["architecture"], report["result"]) == (ARCH, "unknown")
     for fact in ("name", "node_guid", "limits", "resources"):
         assert [device[fact] for device in report["devices"]] == [device[fact] for device in live["devices"]]
-    assert re.search(r"train \(\d+\) +slurm:4242 +70 +1 +4200", verbena("status", *crash.source).stdout)
+    text = verbena("status", *crash.source).stdout
+    assert re.search(r"train \(\d+\) +slurm:4242 +70 +1 +4200", text)
+    assert "a crash dump gives no ports" in text and "verbena check" not in text and "no port of it" not in text
 
 
 def test_the_guests_own_program_reads_its_dump(crash, packed):

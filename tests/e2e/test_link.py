@@ -176,3 +176,9 @@ def test_fleet_names_the_miscabled_rail_and_the_switch_that_failing_links_share(
     assert "3 of the 6 links on switch leaf<2>" in verbena("fleet", tmp_path, "--html", tmp_path / "page").stdout
     page = (tmp_path / "page").read_text()
     assert "leaf<" not in page and "leaf<2>" in html.unescape(page)
+
+
+def test_gpus_that_are_equally_near_to_all_rails_take_one_each(verbena, tmp_path):
+    root = write_tree(tmp_path, servers.gb300().files)
+    for gpu in range(4):
+        assert f"HCA_ID='mlx5_{gpu}'" in verbena("env", "--gpu", gpu, "--root", root).stdout

@@ -73,7 +73,8 @@ def test_names_a_queue_pair_in_error_with_its_peer(verbena, spawn):
     def queue_pairs():
         return verbena.json("res", "--list", "qp", "--pid", client.pid, *PATIENT)["objects"]
 
-    command = ["nice", "ib_send_bw", *"-d rxe0 -R -s 64 -t 4 -r 16 -F -D 600 -p 18603".split()]
+    # Soft-RoCE takes the usual retry count of 7 to mean for ever.
+    command = ["nice", "ib_send_bw", *"-d rxe0 -R --retry_count=6 -u 17 -s 64 -t 4 -r 16 -F -D 600 -p 18603".split()]
     server = spawn(*command)
     wait_until(lambda: "LISTEN" in run("rdma", "res", "show", "cm_id").stdout)
     client = spawn(*command, ADDRESS)

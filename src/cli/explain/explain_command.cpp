@@ -99,8 +99,7 @@ Command explain_command() {
       json_option(),
       {"--html", "FILE", "Also write the answer as a page; - for standard output"}};
   std::vector<Option> sources = source_option_list();
-  std::erase_if(sources,
-                [](const Option& option) { return option.name == "--timeout"; });
+  std::erase_if(sources, [](const Option& option) { return option.name == "--timeout"; });
   return {
       .name = "explain",
       .summary = "Say why a job died, from its log and its nodes' histories",

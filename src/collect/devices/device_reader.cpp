@@ -145,7 +145,8 @@ std::optional<Device> DeviceReader::latest(bool stuck) const {
       forget_sample(device.ports[i]);
       if (!waiting_for_.empty()) samplers_[i].show_unfinished(device.ports[i]);
     }
-    const std::string_view culprit = waiting_for_.empty() ? "other devices, too many of which hang" : waiting_for_;
+    const std::string_view culprit =
+        waiting_for_.empty() ? "other devices, too many of which hang" : waiting_for_;
     blame_failure(device, {Cause::timed_out, fmt::format("timed out after {} waiting for {}",
                                                          format_duration(options_.timeout), culprit)});
   } else if (ports_error_) {

@@ -13,7 +13,8 @@ namespace verbena::npu {
 namespace {
 
 bool is_sampled(const Query& query, Parts parts, bool is_brief) {
-  if (query.kind == QueryKind::objects) return !is_brief && has(parts, Parts::resource_counts | Parts::owners);
+  if (query.kind == QueryKind::objects)
+    return !is_brief && has(parts, Parts::resource_counts | Parts::owners);
   return query.kind == QueryKind::sample && has(parts, Parts::counters);
 }
 
@@ -25,11 +26,12 @@ auto link_mark(const Port& port) {
 
 // Neither a rise nor a fall was counted between the last two samples.
 bool has_kept_its_state(const Port& port) {
-  return port.state && std::ranges::all_of(std::array{"hccn/link_up_count", "hccn/link_down_count"}, [&](const char* name) {
-    const Counter* now = port.counters.find(name);
-    const Counter* before = port.earlier->find(name);
-    return now != nullptr && before != nullptr && before->value && now->value.is(*before->value);
-  });
+  return port.state &&
+         std::ranges::all_of(std::array{"hccn/link_up_count", "hccn/link_down_count"}, [&](const char* name) {
+           const Counter* now = port.counters.find(name);
+           const Counter* before = port.earlier->find(name);
+           return now != nullptr && before != nullptr && before->value && now->value.is(*before->value);
+         });
 }
 
 bool link_has_changed(const auto& before, const auto& after) {
@@ -98,7 +100,8 @@ void Chip::read_sample(const Tools& tools, Parts parts, CallRun& run) {
       complaints.insert(ask(query, tools, run).complaint());
     }
   }
-  if (put_off != nullptr && !has_kept_its_state(port)) complaints.insert(ask(*put_off, tools, run).complaint());
+  if (put_off != nullptr && !has_kept_its_state(port))
+    complaints.insert(ask(*put_off, tools, run).complaint());
   refuses_all_ = complaints.size() == 1 && !complaints.contains("") && port.state.failed();
   if (!link_has_changed(before, link_mark(port))) return;
   for (std::size_t i = 0; i < due_.size(); ++i) {
@@ -109,7 +112,8 @@ void Chip::read_sample(const Tools& tools, Parts parts, CallRun& run) {
 void Chip::read_settings(const Tools& tools, CallRun& run, MonoTime now) {
   for (std::size_t i = 0; i < due_.size(); ++i) {
     const Query& query = hccn_queries()[i];
-    if (!query.is_setting() || now < due_[i] || (options_.is_brief && query.kind == QueryKind::detail)) continue;
+    if (!query.is_setting() || now < due_[i] || (options_.is_brief && query.kind == QueryKind::detail))
+      continue;
     const bool skipped = run.hang().has_value();
     const Reply reply = ask(query, tools, run);
     // What failed along with the whole chip, or found it busy, is asked again in the next cycle.

@@ -29,7 +29,7 @@ std::vector<std::string> open_files(const Root& processes, std::uint32_t pid) {
 // A cgroup's id is the inode number of its folder.
 void SocketOwners::index_cgroups(const std::string& folder, int depth) {
   const auto opened = host_.open(folder);
-  struct stat about {};
+  struct stat about{};
   std::vector<std::string> children;
   if (!opened || ::fstat(opened->get(), &about) != 0 || !add_subfolders(*opened, children)) return;
   if (depth > 0) folders_[about.st_ino] = folder;

@@ -97,8 +97,11 @@ std::map<Place, std::vector<RecordedFall>> recorded_falls(const NodeRecord& node
 // They give the warnings that came before a fall, the driver's reason, and the far end.
 void add_alarms(const Incident& incident, const NodeRecord& node, Outage& outage) {
   for (const history::Event* event : incident.recorded(node, "alarm")) {
-    const bool is_of_cable = mentions_any(event->name, {"link_down", "optical_power", "ber_", "module_", "error_rate", "firmware_fault", "pcie_"});
-    if (is_of_cable && event->state == "firing" && outage.place.fits({node.name, event->device, event->port}) && outage.alarms.insert(event->name).second)
+    const bool is_of_cable = mentions_any(event->name, {"link_down", "optical_power", "ber_", "module_",
+                                                        "error_rate", "firmware_fault", "pcie_"});
+    if (is_of_cable && event->state == "firing" &&
+        outage.place.fits({node.name, event->device, event->port}) &&
+        outage.alarms.insert(event->name).second)
       outage.evidence.push_back(from_history(node.name, *event));
   }
 }
@@ -169,7 +172,8 @@ void add_present_faults(const Incident& incident, const NodeRecord& node, Outage
     for (const Finding* finding :
          {down, flaps, incident.finding(place, {"cable.module"}), incident.finding(place, {"cable.ber"}),
           incident.finding(place, {"kernel.log"})}) {
-      if (finding != nullptr && !outages[place].alarms.contains(finding->alarm)) evidence.push_back(incident.from_state(node.name, *finding));
+      if (finding != nullptr && !outages[place].alarms.contains(finding->alarm))
+        evidence.push_back(incident.from_state(node.name, *finding));
     }
   }
 }

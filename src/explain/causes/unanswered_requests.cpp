@@ -137,14 +137,17 @@ class Unanswered {
     const history::Event* left = peer_was_alive() ? nullptr : departure(peer);
     const auto failed = failure();
     if (left == nullptr || !failed || left->time > failed->since - kClocksDiffer) return {};
-    return at({peer}, Cause::peer_exited, fmt::format("The job had left {} before its peers gave up on it.", peer), {from_history(peer, *left)});
+    return at({peer}, Cause::peer_exited,
+              fmt::format("The job had left {} before its peers gave up on it.", peer),
+              {from_history(peer, *left)});
   }
 
   // An agent sees a job leave up to three periods late, which is 30 s by default.
   bool outlasted_failure(const NodeRecord& peer) const {
     const auto failed = failure();
     if (!failed) return false;
-    const Duration late = failed->until > failed->since ? 3 * (failed->until - failed->since) : std::chrono::seconds(30);
+    const Duration late =
+        failed->until > failed->since ? 3 * (failed->until - failed->since) : std::chrono::seconds(30);
     if (const history::Event* left = departure(peer.name)) return left->time > failed->until + late;
     return std::ranges::any_of(peer.history->ports, [&](const history::Period& port) {
       return port.jobs && port.end > failed->until + late &&

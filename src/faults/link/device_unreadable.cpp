@@ -20,7 +20,9 @@ void judge_device_unreadable(const NodeState& node, Findings& findings) {
     if (device.failure) {
       findings.add(view, cannot_read(*device.failure, "", "a device that answers"));
     } else if (device.ports.empty() && device.in_kernel) {
-      findings.add(view, cannot_read({Cause::failed, "no port of it was read"}, "", "a device with ports"));
+      Outcome outcome = cannot_read({Cause::failed, "no port of it was read"}, "", "a device with ports");
+      outcome.is_problem &= node.snapshot.origin != Origin::dump;
+      findings.add(view, std::move(outcome));
     }
     for (const PortView& each : view.ports) {
       if (each.state || device.failure || !each.is_watched()) continue;

@@ -86,8 +86,10 @@ void judge_port_down(const NodeState& node, Findings& findings) {
       node.snapshot.discovery_problems.empty() &&
       std::ranges::all_of(node.ports, [](const PortView& view) { return view.state.known(); });
   if (is_whole ? could_serve_jobs(node) : node.past.is_one_reading) return;
+  const bool has_others = std::ranges::any_of(node.ports, &PortView::is_active);
   Outcome outcome =
-      is_whole ? failed("no active port", "an active port that can carry jobs",
+      is_whole ? failed(has_others ? "no active port is a rail" : "no active port",
+                        "an active port that can carry jobs",
                         "Connect a port, and bring its netdev up. `verbena status --verbose` says what "
                         "each port is taken for.")
                : inconclusive(skipped("not every port was read"));

@@ -208,7 +208,8 @@ Result<> Part::extend(std::uint64_t size_bytes) {
   const std::lock_guard lock(mutex_);
   VERBENA_TRY(check_held());
   // An earlier try may have reserved room beyond the end.
-  if ((size_bytes_ != size_bytes || inherited_bytes_ > 0) && ftruncate(file(), static_cast<off_t>(size_bytes)) != 0)
+  if ((size_bytes_ != size_bytes || inherited_bytes_ > 0) &&
+      ftruncate(file(), static_cast<off_t>(size_bytes)) != 0)
     return system_failure();
   return {};
 }

@@ -225,7 +225,8 @@ class Sender {
   // A kernel takes one write to a file at a time, so a few large files take turns.
   void give_way(std::size_t turn) {
     const auto first = queue_.begin() + static_cast<std::ptrdiff_t>(turn);
-    std::rotate(first, first + 1, first + static_cast<std::ptrdiff_t>(std::min(files_at_once_, queue_.size() - turn)));
+    std::rotate(first, first + 1,
+                first + static_cast<std::ptrdiff_t>(std::min(files_at_once_, queue_.size() - turn)));
   }
 
   bool start_job() {

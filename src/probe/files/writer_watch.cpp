@@ -11,7 +11,8 @@
 namespace verbena::probe::files {
 
 int WriterWatch::begin(int file) {
-  if (const Medium medium = medium_of(file); medium != Medium::memory && medium != Medium::local_disk) return kNoWatch;
+  if (const Medium medium = medium_of(file); medium != Medium::memory && medium != Medium::local_disk)
+    return kNoWatch;
   if (!events_) events_.reset(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   const int watch = inotify_add_watch(events_.get(), fmt::format("/proc/self/fd/{}", file).c_str(),
                                       IN_CLOSE_WRITE | IN_MODIFY);

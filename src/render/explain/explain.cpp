@@ -37,7 +37,7 @@ std::string quote(const Evidence& line) {
 
 std::string follow_on_note(const Explanation& explanation) {
   if (explanation.follow_on_lines == 0) return {};
-  return fmt::format("Errors that only follow another, such as flushes and timeouts, are on {}.",
+  return fmt::format("Left out: {} with errors that only follow from the first, such as timeouts.",
                      counted(explanation.follow_on_lines, "line"));
 }
 

@@ -153,9 +153,7 @@ Section blame_section(const JobReport& job, const ListLimits& room) {
   };
   Section section{job_subject(job) + ": " + words(job.blame.culprits.front())};
   add_rows(section, std::span(job.blame.culprits).subspan(1), std::min(room.rows, kFurtherCulpritsShown),
-           [&](const Culprit& culprit) -> std::vector<Cell> {
-             return {"Also:", words(culprit)};
-           });
+           [&](const Culprit& culprit) -> std::vector<Cell> { return {"Also:", words(culprit)}; });
   if (!job.blame.victims.empty())
     section.rows.push_back(
         {"Timed out or failed, with no fault seen there:", nodes_of(job.blame.victims, room)});

@@ -143,8 +143,9 @@ std::string render_status(const StatusReport& report, const Style& style, std::s
     text += node.snapshot.discovery_problems.empty() ? "No RDMA devices.\n"
                                                      : "The RDMA devices could not be listed.\n";
   } else {
-    text += verdict_line(report.verdict, style) + kind_lines(node) + "\n" +
-            render_ports_by_role(node, style, width) + unseen;
+    text += node.snapshot.origin == Origin::dump ? "Health unknown, since a crash dump gives no ports.\n"
+                                                 : verdict_line(report.verdict, style);
+    text += kind_lines(node) + "\n" + render_ports_by_role(node, style, width) + unseen;
     text += holder_table(node.accounts, style);
     if (const auto lendable = headroom_summary(report.headroom))
       text += "\nHeadroom: " + printable(*lendable) + "\n";

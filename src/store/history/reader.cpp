@@ -11,7 +11,7 @@
 namespace verbena::history {
 
 Result<Reader> Reader::open(const std::string& path) {
-  struct stat about {};
+  struct stat about{};
   if (::access(path.c_str(), R_OK) != 0 || ::stat(path.c_str(), &about) != 0) {
     return errno == ENOENT ? fail(Cause::gone, path + ": no such file") : fail_errno(path);
   }

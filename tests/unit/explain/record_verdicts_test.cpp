@@ -77,7 +77,8 @@ TEST(FromHistory, APeerThatLeftFirstHadExited) {
   EXPECT_EQ(verdict_of(with_events(2, {left(-30s)})), "peer_exited n2 likely");
   // An agent is late to see a job leave, so this one may have left before or after.
   EXPECT_EQ(verdict_of(with_events(2, {left(20s)})), "path_loss n2 possible");
-  const Inquiry counted = with_events(3, {rise("retries_exhausted", 1)}, with_events(1, {rise("retries_exhausted", 1)}, without_log()));
+  const Inquiry counted = with_events(3, {rise("retries_exhausted", 1)},
+                                      with_events(1, {rise("retries_exhausted", 1)}, without_log()));
   EXPECT_EQ(verdict_of(with_events(2, {left(-30s)}, counted)), "peer_exited n2 likely");
   EXPECT_EQ(verdict_of(with_events(2, {left(-10s)}, counted)), "path_loss n2 possible");
 }

@@ -121,6 +121,14 @@ TEST_F(TimeInZone, IsReadAsPeopleWriteIt) {
   }
 }
 
+TEST_F(TimeInZone, MayEndARangeLaterToday) {
+  const auto range = parse_range({.since = "03:00", .until = "06:00"}, kNight, "--");
+  ASSERT_TRUE(range);
+  EXPECT_EQ(format_time(range->since), "2026-01-31T02:00:00Z");
+  EXPECT_EQ(format_time(range->until), "2026-01-31T05:00:00Z");
+  EXPECT_FALSE(parse_range({.since = "03:00", .until = "02:00"}, kNight, "--"));
+}
+
 TEST_F(TimeInZone, IsRefusedWhenItIsNone) {
   for (const char* text :
        {"", "12", "soon", "25:00", "03:61", "2026-02-30", "2026-01-31T", "03:12 pm", "@-1", "9999-01-01"}) {
