@@ -1,5 +1,10 @@
 # One static library for each folder of src/. docs/architecture.md says what each may include.
 
+# The agent runs these for each sample.
+set(verbena_agent_layers base model os derive faults alarms history agent)
+# No figure depends on these, so an optimised build makes them small, which also takes less time.
+set(verbena_cold_layers cli config diff env gather node run trials)
+
 function(verbena_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
@@ -14,6 +19,9 @@ function(verbena_layer name)
   target_include_directories(verbena_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
                                                     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(verbena_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
+  if(name IN_LIST verbena_cold_layers)
+    target_compile_options(verbena_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
   verbena_unity(verbena_${name})
 endfunction()
 
@@ -77,6 +85,10 @@ target_include_directories(verbena_cli PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # rdma_core.cpp defines all that the layers call in libibverbs and librdmacm, so the linker drops those two.
 add_executable(verbena ${PROJECT_SOURCE_DIR}/src/cli/main.cpp ${PROJECT_SOURCE_DIR}/src/cli/rdma_core.cpp)
+# The linker keeps the first copy of each template. So the agent's layers come first, and it touches fewer pages.
+foreach(layer IN LISTS verbena_agent_layers)
+  target_sources(verbena PRIVATE $<TARGET_OBJECTS:verbena_${layer}>)
+endforeach()
 target_link_libraries(verbena PRIVATE verbena_cli PkgConfig::libibverbs ${CMAKE_DL_LIBS})
-target_link_options(verbena PRIVATE LINKER:--as-needed)
+target_link_options(verbena PRIVATE LINKER:--as-needed LINKER:--gc-sections LINKER:-z,now)
 set_target_properties(verbena PROPERTIES CXX_VISIBILITY_PRESET hidden)

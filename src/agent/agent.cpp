@@ -29,10 +29,14 @@ class Agent::Loop {
         monitor(std::move(load), [to = log](std::string_view line) { to->write(line); }) {}
 
   void run() {
+    // By then the server and the history have started too, on threads of their own.
+    std::optional<MonoTime> started_by = mono_now() + std::chrono::seconds(2);
     for (;;) {
-      const bool is_first = monitor.is_warming_up();
       sample();
-      if (is_first) release_resident_code();
+      if (started_by && mono_now() >= *started_by) {
+        release_resident_code();
+        started_by.reset();
+      }
       std::unique_lock lock(mutex_);
       ordered_.wait_until(lock, monitor.next_reads(), [this] { return reload_ || stop_by_; });
       const std::optional<MonoTime> stop_by = stop_by_;

@@ -139,8 +139,11 @@ void add_trend(CounterTrend& sum, const CounterTrend& part) {
 CounterTrend zero_trend() { return {std::uint64_t{0}, std::uint64_t{0}, 0.0}; }
 
 CounterTrend absent_trend() {
-  const Error reason{Cause::unsupported, "no such counter"};
-  return {reason, reason, reason};
+  static const CounterTrend absent = [] {
+    const Error reason{Cause::unsupported, "no such counter"};
+    return CounterTrend{reason, reason, reason};
+  }();
+  return absent;
 }
 
 bool is_unsupported(const CounterTrend& trend) {

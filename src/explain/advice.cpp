@@ -99,6 +99,9 @@ std::string next_step(const Incident& incident, const Candidate& verdict) {
            "ID` to ask the nodes' agents.";
   if (verdict.cause == Cause::application || verdict.cause == Cause::peer_exited)
     return "Give the logs of all ranks, written with NCCL_DEBUG=INFO.";
+  if (incident.when && incident.when->is_from_file &&
+      (verdict.cause == Cause::link_down || verdict.cause == Cause::link_flapping))
+    return "Say when the job ran, with `--job ID`, or with `--since` and `--until`.";
   return "Test the path with `verbena pairwise NODES`, and read the counters of the switches on it.";
 }
 

@@ -109,9 +109,12 @@ void Incident::presume_local_node() {
 
 void Incident::choose_nodes() {
   const auto held_job = [this](const NodeRecord& node) {
-    return inquiry.job && node.history && std::ranges::any_of(node.history->ports, [this](const auto& port) {
-             return holds_job(port.jobs, *inquiry.job);
-           });
+    if (!inquiry.job || !node.history) return false;
+    const auto has_job = [this](const auto& one) { return holds_job(one.jobs, *inquiry.job); };
+    // A job that fell back to TCP may never have held a port.
+    const auto sent_by_tcp = [&](const history::Event& one) { return one.kind == "tcp" && has_job(one); };
+    return std::ranges::any_of(node.history->ports, has_job) ||
+           std::ranges::any_of(node.history->timeline, sent_by_tcp);
   };
   for (const NodeRecord& node : inquiry.nodes) {
     if (held_job(node)) named_nodes.insert(node.name);

@@ -1,6 +1,7 @@
 #include "os/resident_code.hpp"
 
 #include <link.h>
+#include <malloc.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -45,6 +46,9 @@ int release_code_of(dl_phdr_info* object, std::size_t /*size*/, void* /*unused*/
 }  // namespace
 
 // No library can be unloaded during the walk.
-void release_resident_code() { dl_iterate_phdr(release_code_of, nullptr); }
+void release_resident_code() {
+  malloc_trim(0);
+  dl_iterate_phdr(release_code_of, nullptr);
+}
 
 }  // namespace verbena

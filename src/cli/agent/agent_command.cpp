@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -74,6 +75,15 @@ void allow_more_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// The threads take turns, so a heap for each would only hold more. What one scrape frees is kept for the
+// next.
+void share_one_heap() {
+  constexpr int kKeptBytes = 1 << 20;
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_TRIM_THRESHOLD, kKeptBytes);
+  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+}
+
 // Blocked before any thread starts, these reach sigwait alone.
 sigset_t block_agent_signals() {
   sigset_t signals;
@@ -106,6 +116,7 @@ Result<Agent> start_unless_stopped(const Arguments& arguments, sigset_t stop_sig
 
 Result<int> run_agent(const Arguments& arguments) {
   allow_more_files();
+  share_one_heap();
   const sigset_t signals = block_agent_signals();
   VERBENA_ASSIGN(Agent agent, start_unless_stopped(arguments, signals));
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) agent.reload();

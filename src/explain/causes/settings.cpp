@@ -95,7 +95,8 @@ std::optional<Candidate> wrong_gid(const Incident& incident, const Sign& sign) {
     }
     return candidate;
   }
-  if (!sign.gid.empty() && !sign.peer_gid.empty() && is_ipv6(sign.gid) != is_ipv6(sign.peer_gid))
+  if (mentions(sign.evidence.text, "issue with GID types") ||
+      (!sign.gid.empty() && !sign.peer_gid.empty() && is_ipv6(sign.gid) != is_ipv6(sign.peer_gid)))
     return candidate_from(sign, Cause::gid, Certainty::likely,
                           "One end uses an IPv4 GID and the other an IPv6 one.");
   return from_finding(incident, sign, Cause::gid, "no_address");

@@ -40,11 +40,11 @@ bool needs_no_escape(std::string_view text) {
 }
 
 // A scrape is thousands of short pieces, and to grow the text for each is most of its cost.
-void append_pieces(std::string& out, auto... pieces) {
+void append_pieces(auto& out, auto... pieces) {
   const std::size_t start = out.size();
   out.resize(start + (pieces.size() + ...));
   char* end = &out[start];
-  ((end = std::ranges::copy(pieces, end).out), ...);
+  ((end += pieces.copy(end, pieces.size())), ...);
 }
 
 template <class Number>
@@ -96,15 +96,12 @@ void MetricFamily::add_whole(const Labels& labels, std::uint64_t value) {
 void MetricFamily::add_line(const Labels& labels, std::string_view value) {
   // One allocation then serves the eight ports of a usual node.
   if (lines_.empty()) lines_.reserve(8 * (name.size() + labels.text().size() + 24));
-  lines_ += name;
-  if (!labels.text().empty()) {
-    lines_ += '{';
-    lines_ += labels.text();
-    lines_ += '}';
+  if (labels.text().empty()) {
+    append_pieces(lines_, std::string_view(name), " "sv, value, "\n"sv);
+  } else {
+    append_pieces(lines_, std::string_view(name), "{"sv, std::string_view(labels.text()), "} "sv, value,
+                  "\n"sv);
   }
-  lines_ += ' ';
-  lines_ += value;
-  lines_ += '\n';
 }
 
 MetricFamily& MetricWriter::family(std::string_view name, MetricType type, std::string_view label_names,

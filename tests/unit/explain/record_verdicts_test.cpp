@@ -37,6 +37,12 @@ TEST(FromHistory, AFallAtAnotherTimeOrPlaceIsNotTheCause) {
   EXPECT_EQ(verdict_of(management), open);
 }
 
+TEST(FromHistory, AJobThatSentByTcpNeedNotHaveHeldAPort) {
+  Inquiry inquiry = with_events(2, {{kFailure, "tcp", "", {}, "slurm:42", "sending"}}, without_log());
+  for (NodeRecord& node : inquiry.nodes) node.history->ports.clear();
+  EXPECT_EQ(verdict_of(inquiry), "tcp_fallback n2 likely");
+}
+
 TEST(FromHistory, ATimeWithNoZoneIsTheReadersOrUtc) {
   const auto stamped = [](const char* stamp, Duration zone) {
     const Lines log = start(2) + steps() + Lines{fmt::format("[2026-01-31 {}] {}", stamp, status(12, 1, 2))};

@@ -1,4 +1,4 @@
-"""`explain` between two guests, with real programs and real agents. It runs on the host: scripts/test jobs"""
+"""`explain` between two guests, with real programs and real agents."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from support.optics import qsfp_receiving
 from support.processes import run
 
 HERE, THERE = "lab1", "lab2"
-# In the order in which they are made. After the last two, Linux 6.12 may not connect again.
+# In the order in which they are made. After a link has been down, Linux 6.12 may not connect by rdma_cm again.
 WANTED = {
     "healthy": None,
     "loss_there": ("path_loss", THERE),
@@ -22,15 +22,15 @@ WANTED = {
     "memlock": ("memlock", HERE),
     "tcp_fallback": ("tcp_fallback", HERE),
     "flap": ("link_flapping", THERE),
-    "link_down": ("link_down", THERE),
     "cgroup_limit": ("cgroup_limit", HERE),
+    "link_down": ("link_down", THERE),
 }
 
 
 def harm_jobs(folder, kernel, faults):
     folder.chmod(0o777)
     (folder / "token").write_text("a-token-that-is-long-enough\n")
-    script = ["tests/lab/two_guests/job-faults", str(folder)]
+    script = ["tests/support/job-faults", str(folder)]
     guests = ["--kernel", kernel, "--share", folder, "--read-only", "--peer", " ".join(script)]
     print(run(LAB_RUN, "--timeout", 1500, *guests, *script, *faults, cwd=REPO, timeout=2000).stderr)
 
@@ -38,10 +38,12 @@ def harm_jobs(folder, kernel, faults):
 @pytest.fixture(scope="module")
 def verdict(tmp_path_factory):
     """verdict("flap.log") is the cause and the node that `explain` gave for that fault, from that source."""
-    folder = tmp_path_factory.mktemp("faults")
-    harm_jobs(folder, "6.12", WANTED)
+    first, second = (tmp_path_factory.mktemp("faults") for _ in range(2))
+    harm_jobs(first, "6.12", [fault for fault in WANTED if fault != "link_down"])
+    harm_jobs(second, "6.12", ["link_down"])
 
     def read(answer):
+        folder = second if answer.startswith("link_down") else first
         text = (folder / f"{answer}.json").read_text()
         print((folder / f"{answer.split('.')[0]}.log").read_text(), text)
         found = json.loads(text)["verdict"]
