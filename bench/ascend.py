@@ -1,9 +1,9 @@
 #!/usr/bin/python3
-"""Times the agent's cycles over 16 stand-in Ascend chips that take 0.3 s a call.
+"""Times `status`, and the agent's cycles, over 16 stand-in Ascend chips that take 0.3 s a call.
 
     bench/ascend.py [PROGRAM]     the default is build/verbena
 
-A steady cycle is to make at most 4 calls for each chip and take under 1.5 s, also while one chip hangs.
+`status` is to take at most 2 s. A steady cycle is to make at most 4 calls for each chip and take under 1.5 s, also while one chip hangs.
 The peer makes the same calls one after another. Times come from the stand-ins' log, to 10 ms.
 """
 
@@ -25,6 +25,7 @@ CYCLES = 8
 HUNG_CHIP = 5
 MOST_CALLS = 4
 LONGEST_CYCLE_S = 1.5
+LONGEST_STATUS_S = 2.0
 
 
 def cycles_of(calls: list[Call], chip: int) -> list[list[Call]]:
@@ -68,10 +69,26 @@ def time_serial_cycle(npus: Ascend) -> float:
     return time.monotonic() - start
 
 
+def time_status(program: str, root: str, npus: Ascend) -> bool:
+    def once(*more: str) -> tuple[float, int]:
+        start, before = time.monotonic(), len(npus.calls())
+        subprocess.run([program, "status", "--root", root, *npus.options, *more], capture_output=True, check=True)
+        return time.monotonic() - start, sum(call.chip == npus.chips[0] for call in npus.calls()[before:])
+
+    (brief_s, brief_calls), (whole_s, whole_calls) = sorted(once() for _ in range(3))[1], once("--verbose")
+    met = brief_s <= LONGEST_STATUS_S
+    print(
+        f"status: {brief_s:.2f} s and {brief_calls} calls a chip, {brief_s / whole_s:.2f} of the {whole_s:.2f} s "
+        f"that --verbose takes for {whole_calls}: {'met' if met else 'MISSED'}"
+    )
+    return met
+
+
 def main() -> int:
     program = sys.argv[1] if len(sys.argv) > 1 else str(REPO / "build/verbena")
     with tempfile.TemporaryDirectory() as name:
         npus = Ascend(Path(name, "npu"), cards=range(8), model="910C", delay_s=CALL_S)
+        status_met = time_status(program, name, npus)
         serial_s = time_serial_cycle(npus)
         print(f"one call after another: {serial_s:.2f} s")
         options = ["--root", name, *npus.options, "--interval", f"{INTERVAL_S}s", "--listen", "127.0.0.1:0"]
@@ -86,7 +103,7 @@ def main() -> int:
                 agent.terminate()
     print(f"against one call after another: {healthy_s / serial_s:.3f}")
     print(f"beside a hung chip, against healthy: {beside_s / healthy_s:.2f}")
-    return 0 if healthy_met and beside_met else 1
+    return 0 if status_met and healthy_met and beside_met else 1
 
 
 if __name__ == "__main__":

@@ -88,16 +88,18 @@ class LogFiles {
     return {};
   }
 
-  Result<std::string_view> next_piece(int fd, const std::string& name) {
+  static Result<std::size_t> read_some(int fd, std::span<char> room, const std::string& name) {
     ssize_t count = 0;
-    while ((count = ::read(fd, buffer_.data(), buffer_.size())) < 0) {
+    while ((count = ::read(fd, room.data(), room.size())) < 0) {
       if (errno != EINTR) return fail_errno(name);
     }
-    return std::string_view(buffer_.data(), static_cast<std::size_t>(count));
+    return static_cast<std::size_t>(count);
   }
 
   Result<> read(int fd, const LogFile& facts) {
-    VERBENA_ASSIGN(std::string_view piece, next_piece(fd, facts.name));
+    std::array<char, 4096> start{};
+    VERBENA_ASSIGN(std::size_t count, read_some(fd, start, facts.name));
+    const std::string_view piece(start.data(), count);
     VERBENA_TRY(check_not_packed(piece, facts.name));
     LogReader reader(log, facts);
     // PowerShell saves the output of kubectl so.
@@ -105,11 +107,13 @@ class LogFiles {
       VERBENA_ASSIGN(const std::string rest, read_all(fd, kLargestUtf16, facts.name));
       const auto text = decode_text_file(std::string(piece) + rest);
       reader.feed(text ? *text : std::string(piece) + rest);
-      piece = {};
+      count = 0;
+    } else {
+      reader.feed(piece.substr(piece.starts_with("\xef\xbb\xbf") ? 3 : 0));
     }
-    for (std::size_t mark = piece.starts_with("\xef\xbb\xbf") ? 3 : 0; !piece.empty(); mark = 0) {
-      reader.feed(piece.substr(mark));
-      VERBENA_ASSIGN(piece, next_piece(fd, facts.name));
+    while (count > 0) {
+      VERBENA_ASSIGN(count, read_some(fd, reader.room(), facts.name));
+      reader.filled(count);
     }
     reader.finish();
     return {};
@@ -117,7 +121,6 @@ class LogFiles {
 
   std::vector<Problem>& problems_;
   std::set<std::array<std::uint64_t, 3>> seen_;
-  std::vector<char> buffer_ = std::vector<char>(128 * kKiB);
 };
 
 }  // namespace

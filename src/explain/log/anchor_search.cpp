@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <vector>
@@ -9,8 +10,8 @@
 namespace verbena::explain {
 namespace {
 
-constexpr std::size_t kGram = 8;
-constexpr std::size_t kStride = 4;
+constexpr std::size_t kGram = 6;
+constexpr std::size_t kStride = 6;
 static_assert(kShortestAnchor == kGram + kStride - 1);
 
 std::uint64_t gram_at(const char* place) {
@@ -19,7 +20,16 @@ std::uint64_t gram_at(const char* place) {
   return gram;
 }
 
-// Four neighbouring grams of each anchor, so that one of them is met wherever the anchor lies.
+// The same in one load, where two more bytes follow.
+std::uint64_t gram_within(const char* place) {
+  constexpr auto kMask =
+      std::bit_cast<std::uint64_t>(std::array<std::uint8_t, 8>{255, 255, 255, 255, 255, 255});
+  std::uint64_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  return word & kMask;
+}
+
+// Six neighbouring grams of each anchor, so that one of them is met wherever the anchor lies.
 class GramTable {
  public:
   struct Entry {
@@ -42,7 +52,7 @@ class GramTable {
     }
   }
 
-  std::uint16_t head_at(const char* place) const { return heads_[slot_of(gram_at(place))]; }
+  std::uint16_t head_of(std::uint64_t gram) const { return heads_[slot_of(gram)]; }
 
   // Calls visit(pattern, start) for each anchor that has one of its grams at `place`.
   template <class Visit>
@@ -67,14 +77,9 @@ class GramTable {
 
 // The next place before `end`, in strides, whose gram may be an anchor's. Nearly all the time is spent here.
 std::size_t next_suspect(const GramTable& table, const char* text, std::size_t place, std::size_t end) {
-  for (; place + 4 * kStride <= end; place += 4 * kStride) {
-    const char* at = text + place;
-    if ((table.head_at(at) | table.head_at(at + kStride) | table.head_at(at + 2 * kStride) |
-         table.head_at(at + 3 * kStride)) != 0) {
-      break;
-    }
-  }
-  while (place < end && table.head_at(text + place) == 0) place += kStride;
+  const auto head = [&](std::size_t nth) { return table.head_of(gram_within(text + place + nth * kStride)); };
+  while (place + 4 * kStride <= end && (head(0) | head(1) | head(2) | head(3)) == 0) place += 4 * kStride;
+  while (place < end && table.head_of(gram_at(text + place)) == 0) place += kStride;
   return place;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.hpp"
 #include "explain/log/anchor_search.hpp"
@@ -17,7 +18,6 @@ namespace {
 // How much is at hand before and after a line: for the progress that led to it, and the lines that go with
 // it.
 constexpr std::size_t kContext = std::size_t{16} * 1024;
-constexpr std::size_t kSlice = std::size_t{128} * 1024;
 constexpr std::size_t kLongestQuote = 600;
 
 // Each symptom has its own allowance, so that no flood of one can hide another. Past it, lines are only
@@ -92,23 +92,32 @@ LogReader::LogReader(JobLog& log, LogFile file) : log_(log), file_(log.files.siz
 }
 
 void LogReader::feed(std::string_view bytes) {
-  for (; !bytes.empty(); bytes.remove_prefix(std::min(bytes.size(), kSlice))) {
-    window_ += bytes.substr(0, kSlice);
-    if (window_.size() < kSlice + 2 * kContext) continue;
-    scan(window_.size() - kContext);
-    const std::size_t done = scanned_ - kContext;
-    line_at(done);
-    window_.erase(0, done);
-    scanned_ -= done;
-    counted_ -= done;
-    after_trouble_ -= std::min(after_trouble_, done);
+  while (!bytes.empty()) {
+    const std::size_t count = bytes.copy(room().data(), room().size());
+    filled(count);
+    bytes.remove_prefix(count);
   }
+}
+
+std::span<char> LogReader::room() { return std::span(*buffer_).subspan(window_.size()); }
+
+void LogReader::filled(std::size_t count) {
+  window_ = {buffer_->data(), window_.size() + count};
+  if (!room().empty()) return;
+  scan(window_.size() - kContext);
+  const std::size_t done = (scanned_ - kContext) / kPage * kPage;
+  line_at(done);
+  std::memmove(buffer_->data(), &window_[done], window_.size() - done);
+  window_.remove_suffix(done);
+  scanned_ -= done;
+  counted_ -= done;
+  after_trouble_ -= std::min(after_trouble_, done);
 }
 
 void LogReader::finish() {
   scan(window_.size());
   note_progress(window_.size());
-  window_.clear();
+  window_ = window_.substr(0, 0);
   scanned_ = counted_ = after_trouble_ = 0;
 }
 
@@ -122,7 +131,7 @@ void LogReader::scan(std::size_t limit) {
 
 std::uint64_t LogReader::line_at(std::size_t offset) {
   if (offset > counted_) {
-    newlines_ += count_newlines(std::string_view(window_).substr(counted_, offset - counted_));
+    newlines_ += count_newlines(window_.substr(counted_, offset - counted_));
     counted_ = offset;
   }
   return newlines_ + 1;
@@ -133,7 +142,7 @@ void LogReader::note_progress(std::size_t until) {
   constexpr int kLeastLines = 3;
   if ((has_failed_ || log_.made_progress) && survivable_.empty()) return;
   const std::size_t start = std::max(after_trouble_, until - std::min(until, kContext));
-  std::string_view text = std::string_view(window_).substr(start, until - std::min(start, until));
+  std::string_view text = window_.substr(start, until - std::min(start, until));
   int lines = 0;
   while (!text.empty() && lines < kLeastLines) {
     for (std::string_view line = take_until(text, '\n'); !line.empty() && lines < kLeastLines;)
@@ -146,8 +155,7 @@ void LogReader::note_progress(std::size_t until) {
 }
 
 void LogReader::take(const Pattern& pattern, std::size_t start, std::size_t end) {
-  const std::string_view window = window_;
-  LogEvent event{.symptom = settle_symptom(pattern.symptom, window.substr(start, end - start)),
+  LogEvent event{.symptom = settle_symptom(pattern.symptom, window_.substr(start, end - start)),
                  .file = file_};
   const auto index = static_cast<std::size_t>(event.symptom);
   const bool is_exception = event.symptom == Symptom::traceback || event.symptom == Symptom::exception;
@@ -155,10 +163,10 @@ void LogReader::take(const Pattern& pattern, std::size_t start, std::size_t end)
   if (log_.parsed.at(index) >= allowance_of(event.symptom).parsed) return;
   ++log_.parsed.at(index);
 
-  std::string_view following = window.substr(end, kContext - kLineReach);
+  std::string_view following = window_.substr(end, kContext - kLineReach);
   take_until(following, '\n');
-  std::string line = without_colours(window.substr(start, end - start));
-  if (is_exception && is_ignored_by_python(window.substr(0, end))) return;
+  std::string line = without_colours(window_.substr(start, end - start));
+  if (is_exception && is_ignored_by_python(window_.substr(0, end))) return;
   if (event.symptom == Symptom::traceback) line = exception_line(parse_prefix(line).speaker, following);
   LinePrefix prefix = parse_prefix(line);
   if (is_exception) {

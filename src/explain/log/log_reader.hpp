@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,9 +21,16 @@ class LogReader {
 
   // The stream may be cut anywhere.
   void feed(std::string_view bytes);
+  // The same without a copy: write to the start of room(), and then say how much.
+  std::span<char> room();
+  void filled(std::size_t count);
   void finish();
 
  private:
+  // AMD's processors copy several times slower to an address that is just past the start of a page.
+  static constexpr std::size_t kPage = 4096;
+  struct alignas(kPage) Buffer : std::array<char, 40 * kPage> {};
+
   void scan(std::size_t limit);
   void take(const Pattern& pattern, std::size_t start, std::size_t end);
   void keep(LogEvent event);
@@ -29,7 +39,8 @@ class LogReader {
 
   JobLog& log_;
   std::size_t file_;
-  std::string window_;
+  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::string_view window_{buffer_->data(), 0};
   // Offsets into the window.
   std::size_t scanned_ = 0;
   std::size_t counted_ = 0;

@@ -8,7 +8,7 @@
 
 namespace verbena::explain {
 
-// The search looks at eight bytes in every four, so it is sure to meet only an anchor of this length.
+// The search looks at six bytes at a time, side by side, so it is sure to meet only an anchor of this length.
 inline constexpr std::size_t kShortestAnchor = 11;
 
 struct Pattern {
