@@ -119,7 +119,9 @@ bool Registrar::shrink(Budget& budget, int errno_value, std::size_t tried_bytes)
   const std::size_t least = std::clamp<std::size_t>(budget.most_bytes / 16, 1, kMinFragmentBytes);
   if (errno_value != ENOMEM || budget.held >= 2 || tried_bytes <= least) return false;
   while (budget.fragment_bytes >= tried_bytes) {
-    budget.fragment_bytes = std::max(least, budget.fragment_bytes / 2);
+    // Limits are powers of two, of which the slots take some. So two halves never fit, and two of these do.
+    const bool is_first = budget.fragment_bytes == budget.most_bytes;
+    budget.fragment_bytes = std::max(least, is_first ? budget.most_bytes / 8 * 3 : budget.fragment_bytes / 2);
   }
   return true;
 }
