@@ -69,7 +69,7 @@ def test_an_ordinary_user_needs_no_agent_for_a_fault_of_one_node(verdict, fault)
 
 
 def test_a_failed_request_leads_to_the_lane_and_the_switch_port(tmp_path, public_data):
-    """The README's example, and tests/data/explain/lab, come from this."""
+    """The README's example, and tests/data/docs/dim-lane, come from this."""
     if not os.environ.get("VERBENA_STAND_IN_NIC"):
         pytest.skip("VERBENA_STAND_IN_NIC is not set")
     shutil.copy(REPO / "build/stand-in-nic/stand_in_nic.ko", tmp_path)

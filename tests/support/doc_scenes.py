@@ -64,6 +64,12 @@ def dim_lane(verbena, folder, words):
     return [*words, "--from", "node.json"]
 
 
+def job_on_a_dim_lane(verbena, folder, words):
+    """The log and the histories are those of the last test in tests/shipping/test_jobs.py."""
+    at = words.index("--nodes")
+    return among("docs/dim-lane", "--nodes", "saved", "--root", "empty")(verbena, folder, words[:at])
+
+
 def ascend(verbena, folder, words):
     npus = Ascend(folder / "tools", cards=range(2))
     root = write_tree(folder / "root", node(0, hostname="npu001") | pci_files(0) | pci_files(1))
@@ -71,6 +77,8 @@ def ascend(verbena, folder, words):
 
 
 SCENES = [
+    ("README.md", "verbena explain", job_on_a_dim_lane),
+    ("docs/explain.md", "verbena explain", job_on_a_dim_lane),
     ("docs/activity.md", "verbena res", recorded("docs/stopped.json")),
     ("docs/ascend.md", "verbena status", ascend),
     ("docs/cables.md", "verbena link", dim_lane),
