@@ -21,7 +21,7 @@ from transfer import PEER_PORT, VERBENA, listening
 MOST_COST = 0.02
 SECONDS = 2
 PROGRAM = ["ib_write_bw", "-d", "rxe0", "-x", "1", "-F", "-p", str(PEER_PORT), "-s", "65536", "-D", str(SECONDS)]
-WAYS = {
+WAYS: dict[str, list[str]] = {
     "alone": [],
     "with eBPF": [VERBENA, "run", "--"],
     "without eBPF": [VERBENA, "run", "--no-trace", "--"],

@@ -44,7 +44,8 @@ Candidates causes_of_failure(const Incident& incident) {
   const bool was_silence = (requests.sign != nullptr && requests.sign->symptom <= Symptom::never_answered) ||
                            (refusal.sign != nullptr && !is_limit);
   const bool link_leads =
-      links.is_firm() && !comes_before(death, links) && (comes_before(links, refusal) || !is_limit) &&
+      links.is_firm() && !(death.is_firm() && comes_before(death, links)) &&
+      (comes_before(links, refusal) || !is_limit) &&
       (was_silence || (requests.sign == nullptr && (!death.is_firm() || links.sign != nullptr)));
   if (link_leads && (was_silence || !death.is_firm() || death.sign->symptom > Symptom::misuse ||
                      death.sign->symptom == Symptom::exception)) {
@@ -53,9 +54,10 @@ Candidates causes_of_failure(const Incident& incident) {
   }
   // Whichever leads, a fall is still worth knowing of.
   Candidates found;
-  const bool death_follows_set_up = !missing.empty() && missing.front().certainty > Certainty::possible &&
-                                    death.sign != nullptr && death.sign->symptom == Symptom::exception &&
-                                    !incident.has_run && incident.log.lines_of(Symptom::over_sockets) == 0;
+  const bool death_follows_set_up =
+      !missing.empty() && missing.front().certainty > Certainty::possible && death.sign != nullptr &&
+      death.sign->symptom == Symptom::exception && !incident.has_run &&
+      incident.log.lines_of(Symptom::over_sockets) + incident.log.lines_of(Symptom::over_rdma) == 0;
   if (death.is_firm() && !death_follows_set_up &&
       (refusal.sign == nullptr || !is_limit || !comes_before(refusal, death))) {
     found = death.candidates;

@@ -19,7 +19,9 @@ bool holds_job(const history::Jobs& jobs, const std::string& wanted) {
 bool ends_job(const Sign& sign, bool has_finished) {
   if (sign.is_outlived) return false;
   // Ranks that end at different times close their sockets on each other.
-  if (sign.symptom == Symptom::exception || sign.symptom == Symptom::peer_closed) return !has_finished;
+  if (sign.symptom == Symptom::exception || sign.symptom == Symptom::peer_closed ||
+      sign.symptom == Symptom::unreachable)
+    return !has_finished;
   return !is_survivable(sign.symptom);
 }
 
@@ -52,9 +54,12 @@ Incident::Incident(const Inquiry& of) : inquiry(of), log(of.log) {
       if (const PortRecord* only = end->device.empty() ? nullptr : port(*end)) end->port = only->number;
     }
   }
-  const bool has_finished = inquiry.failed ? !*inquiry.failed : log.lines_of(Symptom::finished) > 0;
+  const bool has_finished = inquiry.failed
+                                ? !*inquiry.failed
+                                : log.lines_of(Symptom::finished) > 0 && log.lines_of(Symptom::gave_up) == 0;
   if (has_finished) {
-    for (Sign& sign : signs) sign.is_outlived |= !ends_job(sign, true);
+    for (Sign& sign : signs)
+      sign.is_outlived |= !ends_job(sign, true) || (inquiry.failed == false && is_death(sign.symptom));
   }
   has_failed = inquiry.failed == true ||
                std::ranges::any_of(signs, [](const Sign& sign) { return ends_job(sign, false); });

@@ -85,8 +85,13 @@ std::optional<FailureTime> failure_time(const Inquiry& inquiry, const std::vecto
     }
     return first;
   };
-  if (const auto first =
+  if (auto first =
           earliest([](Symptom one) { return is_on_wire(one) || is_refusal(one) || is_death(one); })) {
+    // An exception so long before was caught.
+    const auto hard = earliest([](Symptom one) {
+      return is_on_wire(one) || is_refusal(one) || (is_death(one) && one != Symptom::exception);
+    });
+    if (hard && *hard - *first > kLongestHang) first = hard;
     FailureTime exact = within({*first, *first}, job_start);
     exact.is_exact = true;
     return exact;

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from support.relay import Relay
 from support.transfer import Serve, make_file
 from support.trees import describe, parts, visible_files, write_tree
+from support.waiting import wait_until
 
 MIB = 1 << 20
 TCP = ("--transport", "tcp")
@@ -146,6 +148,35 @@ def test_the_folder_of_the_server_is_not_sent_into_itself(spawn, verbena, tmp_pa
     assert "store is left out" in verbena("send", tmp_path / "home", *serve.target, *TCP).stderr
     assert "the server's own folder" in verbena("send", serve.folder, *serve.target, *TCP, status=1).stderr
     assert sorted(visible_files(serve.folder)) == ["home/file", "home/key"]
+
+
+@pytest.mark.parametrize("place", ["run/run", "run"])
+def test_a_source_is_not_overwritten_by_its_own_copy(verbena, serve, place):
+    files = {"f": b"outer", "run/f": b"inner"}
+    source = write_tree(serve.folder / place, files)
+    assert "would write over it" in verbena("send", source, *serve.target, *TCP, "--overwrite", status=1).stderr
+    assert visible_files(source) == files
+
+
+def test_one_bad_path_does_not_stop_the_others(verbena, serve, tmp_path):
+    write_tree(tmp_path, {"good": b"x"})
+    said = verbena("send", "absent", "good", *serve.target, *TCP, cwd=tmp_path, status=1).stderr
+    assert "absent was not stored: No such file" in said and visible_files(serve.folder) == {"good": b"x"}
+
+
+def test_a_client_that_leaves_a_read_only_folder_locks_no_other_out(spawn, verbena, open_tmp):
+    serve = Serve(spawn, verbena.unprivileged(), open_tmp)
+    first = write_tree(open_tmp / "first/data", {str(number): os.urandom(200_000) for number in range(40)})
+    second = write_tree(open_tmp / "second/data", {"other": b"x"})
+    for folder in (first, second):
+        folder.chmod(0o555)
+    with Relay(serve, hold_after=MIB) as relay:
+        sending = spawn(*verbena.command("send", first, *relay.target))
+        relay.wait_until_held()
+        wait_until((serve.folder / "data").exists, "the folder")
+        verbena("send", second, *serve.target, *TCP)
+        assert (serve.folder / "data").stat().st_mode & 0o200
+        sending.stop()
 
 
 def test_a_terminal_gets_files_bytes_and_the_time_left(verbena, serve, tmp_path):

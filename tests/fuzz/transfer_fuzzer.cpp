@@ -127,8 +127,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace probe = verbena::probe;
   const Bytes bytes = std::as_bytes(std::span(data, size));
   decode_as_each<Hello, Proposal, Offer, Verdict, Join, Loss, Abort, probe::Call, probe::Reply,
-                 probe::Description, probe::FileOffer, probe::RemoteProbe, probe::PortNames,
-                 probe::Measurement>(bytes);
+                 probe::Description, probe::RemoteProbe, probe::PortNames, probe::Measurement>(bytes);
   fuzz_stream(text_of(bytes));
   for (const bool is_client : {false, true}) fuzz_rails(text_of(bytes), is_client);
   fuzz_pairing(bytes);

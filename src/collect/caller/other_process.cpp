@@ -77,7 +77,7 @@ Result<> OtherProcess::read(const CollectOptions& options) {
 }
 
 Result<std::shared_ptr<const OtherProcess>> OtherProcess::open(const CollectOptions& options, unsigned pid) {
-  const auto process = std::make_shared<OtherProcess>();
+  auto process = std::make_shared<OtherProcess>();
   process->folder_ = fmt::format("/proc/{}", pid);
   const auto outcome = std::make_shared<Result<>>();
   const Worker reader([process, outcome, options] { *outcome = process->read(options); });

@@ -13,6 +13,12 @@ Candidates aftermath(const Incident& incident) {
     if (!signs.empty())
       found.push_back({cause, Certainty::possible, {}, {}, summary, {}, evidence_of(signs, 2)});
   };
+  guess(incident.signs_of({Symptom::unreachable}), Cause::routing,
+        "The job could not reach a peer while it set up its connections.");
+  if (!found.empty())
+    found.back().remedy =
+        "See that NCCL_SOCKET_IFNAME or UCX_TLS names a network that joins all of the job's nodes, that no "
+        "firewall is in the way, and that the peer's process has started.";
   const Signs closed = incident.signs_of({Symptom::peer_closed});
   if (const Suspect suspect = shared_end(closed); !suspect.place.node.empty() && !suspect.complains) {
     found.push_back({Cause::peer_exited,
@@ -51,7 +57,7 @@ Candidates aftermath(const Incident& incident) {
   }
   if (found.empty())
     guess(endings, Cause::application,
-          "The job ended with an error, and nothing in its log points to the network.");
+          "The job ended with an error, and its log shows neither the first cause nor a fault of RDMA.");
   return found;
 }
 

@@ -42,7 +42,9 @@ Candidates why_no_device(const Incident& incident, const Signs& signs, const std
     });
     if (sign == signs.end()) return;
     // An image often lacks the provider for hardware that the node does not have.
-    if (mentions((*sign)->evidence.text, "couldn't load driver")) certainty = Certainty::possible;
+    // And UCX lists the RDMA devices that it can use instead of one that was named.
+    if (mentions_any((*sign)->evidence.text, {"couldn't load driver", "(ib)"}))
+      certainty = Certainty::possible;
     if ((*sign)->error == EAGAIN) cause = Cause::cgroup_limit;
     found.push_back(candidate_from(**sign, cause, certainty, fmt::format(fmt::runtime(summary), where)));
     found.back().place.node = node;
@@ -149,7 +151,8 @@ Candidates missing_devices(const Incident& incident) {
     // NCCL goes on to its sockets, and the others to their next device, unless they have none.
     if (sign->symptom == Symptom::no_driver || mentions(sign->evidence.text, "NCCL INFO"))
       return incident.has_failed && !went_on && sign->symptom != Symptom::no_driver;
-    return incident.has_failed || !mentions_any(sign->evidence.text, {"WARN", "not active", "NULL"});
+    return incident.has_failed ||
+           !mentions_any(sign->evidence.text, {"WARN", "not active", "NULL", "no active ports"});
   });
   return last == signs.end() ? Candidates() : why_no_device(incident, signs, (*last)->at.node);
 }

@@ -33,6 +33,20 @@ struct Bystanders {
     return accused.contains(death.at.node) && !complainers.contains(death.at.node);
   }
 
+  // An exception was probably caught, if the network's errors are no echo of it: they came too late, or only
+  // from its own node.
+  bool saw_it_live_on(const Sign& death) const {
+    constexpr std::chrono::minutes kLongestEcho(35);
+    const auto is_late = [&](const Sign* sign) {
+      return sign->evidence.time && death.evidence.time &&
+             *sign->evidence.time - *death.evidence.time > kLongestEcho;
+    };
+    const bool is_own = !death.at.node.empty() && complainers == std::set{death.at.node} &&
+                        !accused.empty() && !accused.contains(death.at.node);
+    return death.symptom == Symptom::exception && !network.empty() &&
+           (std::ranges::all_of(network, is_late) || is_own);
+  }
+
   bool explain(const Sign& death) const {
     const auto precedes = [&death](const Sign* sign) { return sign->is_before(death); };
     const auto is_timeout = [&](const Sign* sign) {
@@ -47,6 +61,9 @@ struct Bystanders {
       case Symptom::crashed:
         return std::ranges::any_of(endings, is_timeout) ||
                (!point_at(death) && std::ranges::any_of(network, precedes));
+      // DeepEP traps its kernel when it has waited too long.
+      case Symptom::gpu_fault:
+        return mentions(death.evidence.text, "launch failure") && std::ranges::any_of(endings, is_timeout);
       default: return false;  // No network makes a process run out of memory.
     }
   }
@@ -90,9 +107,15 @@ Lead first_death(const Incident& incident) {
         std::ranges::all_of(others.network, [&death](const Sign* sign) { return death.is_before(*sign); });
     const bool others_are_accused =
         !others.accused.empty() && !death.at.node.empty() && !others.accused.contains(death.at.node);
-    const Certainty certainty = others.point_at(death) || is_first ? Certainty::shown
-                                : others_are_accused               ? Certainty::possible
-                                                                   : Certainty::likely;
+    const bool leads = others.point_at(death) || is_first;
+    // Nothing else says that the job ended.
+    const bool may_be_caught = symptom == Symptom::exception && others.network.empty() &&
+                               others.endings.empty() && others.accused.empty() &&
+                               incident.inquiry.failed != true;
+    const Certainty certainty = others.saw_it_live_on(death) || (others_are_accused && !leads)
+                                    ? Certainty::possible
+                                : leads && !may_be_caught ? Certainty::shown
+                                                          : Certainty::likely;
     Candidate candidate{is_from_outside ? Cause::peer_exited : Cause::application,
                         certainty,
                         {death.at.node},
@@ -100,7 +123,7 @@ Lead first_death(const Incident& incident) {
                         how_it_ended(death),
                         {},
                         evidence_of(deaths, 3)};
-    if (!others.network.empty() && certainty > Certainty::possible)
+    if (!others.network.empty() && leads && certainty > Certainty::possible)
       candidate.summary += " The network's errors only followed.";
     if (symptom == Symptom::gpu_fault)
       candidate.remedy =

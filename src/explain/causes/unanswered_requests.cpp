@@ -28,7 +28,8 @@ class Unanswered {
         if (auto found = wrong(incident_, first_)) lead.candidates.push_back(std::move(*found));
       }
     }
-    for (auto found : {peer_left_first(), errors_at_an_end(), pause_at_an_end(), lost_one_way()}) {
+    for (auto found : {peer_left_first(), errors_at_an_end(), pause_at_an_end(), mtu_changed_at_an_end(),
+                       lost_one_way()}) {
       if (found) lead.candidates.push_back(std::move(*found));
     }
     // A log that shows the job starting, and then no progress, points to the set-up.
@@ -196,6 +197,17 @@ class Unanswered {
     const auto& [place, event] = found.front();
     return at(place, Cause::congestion,
               fmt::format("Requests timed out while {} was in a pause storm.", place.text()),
+              {from_history(place.node, *event)});
+  }
+
+  std::optional<Candidate> mtu_changed_at_an_end() const {
+    const auto found = recorded_at_ends("alarm", [](const history::Event& event) {
+      return (event.name == "mtu_wrong" || event.name == "mtu_mismatch") && event.state == "firing";
+    });
+    if (found.empty()) return {};
+    const auto& [place, event] = found.front();
+    return at(place, Cause::mtu,
+              fmt::format("Requests were lost after the MTU of {} went wrong.", place.text()),
               {from_history(place.node, *event)});
   }
 

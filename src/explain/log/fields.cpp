@@ -119,6 +119,7 @@ int errno_of(std::string_view message) {
 bool read_device(End& end, std::string_view text) {
   const std::string_view name = leading_name(text);
   if (name.find_first_of("0123456789") == std::string_view::npos || leading_number(name)) return false;
+  if (text.substr(name.size()).starts_with('(')) return false;  // a function's
   end.device = name;
   text.remove_prefix(name.size());
   if (text.starts_with(':') || text.starts_with('/')) end.port = leading_number(text.substr(1));
@@ -136,15 +137,18 @@ void read_local_end(End& end, std::string_view message) {
   end.gid = address_after(message, {"localGid", "local GID ", "My EFA addr: fi_addr_efa://[", "localIP["});
   if (end.gid.empty())
     end.gid = address_after(after(message.substr(0, message.find("remoteIP")), "localInfo{"), {"deviceIp["});
+  if (end.gid.empty()) end.gid = address_after(after(message, "Local information:"), {"device IP "});
   end.gid_index =
       number_after(message, {"local GID index ", "sgid_index=", "GID_Index ", "gid index ", "of index "});
 }
 
 void read_peer_end(End& end, std::string_view message) {
-  end.host = host_after(message, {"from peer ", "remote peer ", "peer_nic: ", " to: ", "remoteIP{server["});
+  end.host = host_after(message, {"from peer ", "remote peer ", "peer_nic: ", " to: ", "remoteIP{server[",
+                                  "Peer information: server "});
   end.gid = address_after(message, {"remoteGids", "remoteGid", "remote GID ", "dgid=", " dgid ",
                                     "Peer EFA addr: fi_addr_efa://[", "remoteIP:["});
   if (end.gid.empty()) end.gid = address_after(after(message, "remoteIP{"), {"deviceIp["});
+  if (end.gid.empty()) end.gid = address_after(after(message, "Peer information:"), {"device IP "});
   end.lid = number_after(message, {"rlid ", "dlid="});
   // RoCE has no LID, and UCX puts a UDP port in its place.
   if (end.lid == 0U || end.lid >= 0xc000U) end.lid.reset();
@@ -188,6 +192,8 @@ std::optional<Symptom> exception_symptom(std::string_view message) {
     return {};
   }
   if (name == "MemoryError") return Symptom::out_of_memory;
+  if (mentions_any(to_lower(rest), {"no route to host", "network is unreachable", "client socket has"}))
+    return Symptom::unreachable;
   // These pass on the failure of a library, a peer or a child.
   const bool follows =
       mentions_any(name, {"Dist", "ChildFailed", "Signal", "Interrupt", "Connection", "BrokenPipe", "Timeout",
@@ -195,7 +201,8 @@ std::optional<Symptom> exception_symptom(std::string_view message) {
                           "ProcessRaised", "EOF", "EngineDead", "KVTransfer"}) ||
       mentions_any(to_lower(rest),
                    {"nccl", "rccl", "hccl", "gloo", "ucx", "nvshmem", "mooncake", "nixl", "deepep", "rdma",
-                    "by peer", "broken pipe", "timed out", "timeout", "communicator"});
+                    "by peer", "broken pipe", "timed out", "timeout", "communicator",
+                    "acl stream synchronize", "mpi_err_", "kvcache from", "transport endpoint"});
   return follows ? Symptom::gave_up : Symptom::exception;
 }
 
@@ -203,7 +210,8 @@ void read_fields(LogEvent& event, std::string_view message) {
   if (std::string host = named_host(event, message); !host.empty()) event.speaker = {std::move(host)};
   if (is_death(event.symptom) || event.symptom > Symptom::peer_closed || event.symptom == Symptom::timed_out)
     return;
-  if (event.speaker.address.empty()) event.speaker.address = address_after(message, {"localInfo{server["});
+  if (event.speaker.address.empty())
+    event.speaker.address = address_after(message, {"localInfo{server[", "Local information: server "});
   read_local_end(event.local, message);
   read_peer_end(event.peer, message);
   if (is_on_wire(event.symptom)) return;

@@ -106,6 +106,13 @@ bool take_stream_name(LinePrefix& /*prefix*/, std::string_view& text) {
   return true;
 }
 
+// vLLM's "ERROR 01-31 03:12:00 [core.py:1]".
+bool take_level(LinePrefix& /*prefix*/, std::string_view& text) {
+  const std::size_t end = text.starts_with("ERROR ") ? text.substr(0, 32).find(" [") : kNowhere;
+  if (end != kNowhere) text.remove_prefix(end);
+  return end != kNowhere;
+}
+
 // Behind a prefix of no known form, NCCL's own is still found: back from "NCCL" to " [3]", and the word
 // before.
 void find_nccl_process(Speaker& speaker, std::string_view text) {
@@ -134,7 +141,7 @@ LinePrefix parse_prefix(std::string_view line) {
   for (int count = 0; count < kMostPrefixes; ++count) {
     line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
     if (!take_bracket(prefix, line) && !take_stamp(prefix, line) && !take_label(prefix, line) &&
-        !take_ray(prefix, line) && !take_stream_name(prefix, line)) {
+        !take_ray(prefix, line) && !take_stream_name(prefix, line) && !take_level(prefix, line)) {
       break;
     }
   }

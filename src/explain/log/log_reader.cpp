@@ -63,14 +63,14 @@ std::string exception_line(const Speaker& speaker, std::string_view following) {
   return {};
 }
 
-// Python prints an exception in a destructor, and goes on. `text` ends within a traceback.
+// Python prints an exception in a destructor or a logger, and goes on. `text` ends within a traceback.
 bool is_ignored_by_python(std::string_view text) {
   constexpr std::size_t kLeadIn = 200;
   text.remove_prefix(text.size() - std::min(text.size(), kLineReach));
   const std::size_t start = text.rfind("Traceback (most");
   return start != std::string_view::npos &&
-         mentions(text.substr(start - std::min(start, kLeadIn), std::min(start, kLeadIn)),
-                  "Exception ignored");
+         mentions_any(text.substr(start - std::min(start, kLeadIn), std::min(start, kLeadIn)),
+                      {"Exception ignored", "--- Logging error ---"});
 }
 
 // Ranks of one host that say the same are one event. Only falls are counted for each process.

@@ -11,6 +11,11 @@ namespace {
 using enum Symptom;
 
 constexpr auto kPatterns = std::to_array<Pattern>({
+    // UCX logs at these levels what it only tries.
+    {harmless, "UCX  DEBUG "},
+    {harmless, "UCX  TRACE "},
+    {harmless, "UCX  DIAG  ", "ibv_reg_mr("},
+
     // NCCL and RCCL. A try that will be repeated is no failure yet.
     {harmless, " msec of sleep", "retrying"},
     {completion, "Got completion "},
@@ -41,6 +46,8 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {finished, "Destroy COMPLETE"},
     {finished, "Avg bus bandwidth"},
     {peer_closed, "Connection closed by remote peer"},
+    {unreachable, "socketStartConnect", "NCCL WARN"},
+    {unreachable, "socketPollConnect", "NCCL WARN"},
 
     // libfabric, and NCCL's plugin for it.
     {never_answered, "Unresponsive receiver", "handshake failed"},
@@ -57,6 +64,9 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {queue_failed, "Couldn't open CQ"},
     {queue_failed, "Unable to create extended CQ"},
     {no_device, "No eligible providers were found"},
+    {completion, "fi_cq_readerr: ", "prov_err"},
+    {queue_failed, "Unable to create send CQ"},
+    {register_failed, "Unable to alloc send buffer MR"},
 
     // UCX.
     {retry_exceeded, "Transport retry count exceeded", "", 1},
@@ -80,14 +90,17 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {connect_failed, "ibv_create_ah(", "failed"},
     {no_device, "not available, please use one or more of", "device"},
     {peer_closed, "Endpoint timeout"},
+    {unreachable, "no active messages transport", "ERROR"},
     {exit_signal, "Caught signal "},
 
     // Open MPI.
     {completion, "error polling ", "CQ with status"},
+    {retry_exceeded, "The InfiniBand retry count between two MPI"},
     {low_memlock, "failed to initialize while trying to", "", 10},
     {port_inactive, "there are no active ports detected", "", 6},
     {exit_signal, "exited on signal"},
     {gave_up, "An error occurred in MPI_"},
+    {gave_up, "Fatal error in PMPI_"},
     {gave_up, "MPI_ABORT was invoked"},
 
     // Mooncake.
@@ -105,7 +118,12 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {over_sockets, "Using TCP transport"},
     {own_gid, "RDMA device: ", "GID_Index"},
 
-    // NVSHMEM.
+    // NVSHMEM, and DeepEP above it.
+    {connect_failed, "INIT2RTR_QP with syndrome"},
+    {timed_out, "DeepEP dispatch", "timeout,"},
+    {timed_out, "DeepEP combine", "timeout,"},
+    {timed_out, "DeepEP dispatch forwarder timeout"},
+    {timed_out, "DeepEP timeout check failed"},
     {completion, "ibv_poll_cq failed"},
     {register_failed, "mem registration failed"},
     {no_peer_memory, "nvidia_peermem detected"},
@@ -118,6 +136,8 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {completion, "cqe err status"},
     {completion, "failed CQE status"},
     {completion, "error cqe status"},
+    {retry_exceeded, "CQE(EI0013)"},
+    {timed_out, "hccl fftsplus task timeout"},
     {timed_out, "Notify register times out"},
     {timed_out, "get socket timeout"},
 
@@ -140,6 +160,8 @@ constexpr auto kPatterns = std::to_array<Pattern>({
     {connect_failed, "CM_EVENT_ADDR_ERROR", "error"},
     {connect_failed, "CM_EVENT_ROUTE_ERROR", "error"},
     {connect_failed, "CM_EVENT_UNREACHABLE", "error"},
+    {connect_failed, "times ADDR_ERROR"},
+    {unreachable, "Unable to perform rdma_client function"},
     {peer_closed, "CM_EVENT_REJECTED", "error"},
     {perftest_device, "Dual-port       :"},
     {perftest_gid_index, "GID index       :"},

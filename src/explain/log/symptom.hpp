@@ -66,6 +66,7 @@ enum class Symptom : std::uint8_t {
   flushed,
   timed_out,
   peer_closed,
+  unreachable,  // while the job met its peers, before any RDMA
   gave_up,
   time_limit,
 
@@ -86,7 +87,7 @@ constexpr bool is_survivable(Symptom symptom) {
 // ran out, register its memory in another way, or lose a socket that it does not need.
 constexpr bool can_be_outlived(Symptom symptom) {
   return is_survivable(symptom) || symptom == Symptom::out_of_memory || symptom == Symptom::register_failed ||
-         symptom == Symptom::peer_closed || symptom == Symptom::gave_up;
+         symptom == Symptom::peer_closed || symptom == Symptom::unreachable || symptom == Symptom::gave_up;
 }
 constexpr bool is_on_wire(Symptom symptom) {
   return symptom >= Symptom::retry_exceeded && symptom <= Symptom::device_fatal;

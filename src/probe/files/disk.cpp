@@ -6,11 +6,14 @@
 #include <sys/vfs.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <system_error>
 
 #include "os/files.hpp"
 #include "probe/files/crew.hpp"
+#include "probe/files/digest.hpp"
 
 namespace verbena::probe::files {
 
@@ -101,9 +104,21 @@ Medium medium_of(int file) {
   }
 }
 
-FolderIdentity identity_of(const struct stat& folder) {
+FolderIdentity identity_of(int folder) {
   static const std::string boot = read_file("/proc/sys/kernel/random/boot_id", kKiB).value_or("");
-  return {boot, folder.st_dev, folder.st_ino};
+  // NFS, CephFS, Lustre, GPFS and BeeGFS.
+  constexpr std::array<std::uint32_t, 5> kShared{0x6969, 0x00C36400, 0x0BD00BD0, 0x47504653, 0x19830326};
+  struct stat facts{};
+  struct statfs disk{};
+  if (fstat(folder, &facts) != 0 || fstatfs(folder, &disk) != 0) return {};
+  std::array<char, PATH_MAX> path{};
+  if (std::ranges::count(kShared, static_cast<std::uint32_t>(disk.f_type)) == 0 ||
+      realpath(("/proc/self/fd/" + std::to_string(folder)).c_str(), path.data()) == nullptr) {
+    return {boot, facts.st_dev, facts.st_ino};
+  }
+  // A cluster mounts it at one path on every host. Its size tells it from another cluster's at that path.
+  const Digest place = digest_of(transfer::bytes_of(std::string_view(path.data())), 0);
+  return {std::string(transfer::text_of(place)), disk.f_blocks * disk.f_frsize, facts.st_ino};
 }
 
 std::size_t claim_descriptors() {

@@ -38,7 +38,7 @@ enum class Medium : std::uint8_t {
   other,
 };
 Medium medium_of(int file);
-FolderIdentity identity_of(const struct stat& folder);
+FolderIdentity identity_of(int folder);
 
 // Lifts this process's limit of open files as far as it may. Gives how many of them transfers may take.
 std::size_t claim_descriptors();

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <map>
+#include <mutex>
 
 #include "probe/files/sweep.hpp"
 
@@ -22,7 +24,28 @@ Result<> if_permitted(int status) {
   return system_failure();
 }
 
+// How many clients are in each folder. Only the last may make it read-only.
+struct Visits {
+  std::mutex mutex;
+  std::map<std::pair<dev_t, ino_t>, unsigned> counts;
+};
+
+Visits& visits() {
+  static auto* const all = new Visits;  // Never destroyed, since threads may outlive main.
+  return *all;
+}
+
 }  // namespace
+
+Folder::~Folder() {
+  const std::lock_guard lock(visits().mutex);
+  end_visit();
+}
+
+bool Folder::end_visit() {
+  const std::pair key(device_, inode_);
+  return std::exchange(is_visited_, false) && --visits().counts[key] == 0 && visits().counts.erase(key) > 0;
+}
 
 Failure name_is_taken() {
   return fail(Cause::failed, "it exists already, and differs; --overwrite replaces it");
@@ -44,6 +67,7 @@ Result<> Folder::adopt(Fd file) {
   if (!file || fstat(file.get(), &facts) != 0) return system_failure();
   file_ = std::move(file);
   device_ = facts.st_dev;
+  inode_ = facts.st_ino;
   mode_ = facts.st_mode & 07777;
   medium_ = parent_ && parent_->device_ == device_ ? parent_->medium_ : medium_of(file_.get());
   return {};
@@ -64,17 +88,27 @@ Result<std::shared_ptr<Folder>> Folder::enter(const Entry& entry, bool overwrite
       return fail(Cause::failed, "it exists already, and is no folder; --overwrite replaces it");
     if (unlinkat(file(), name, 0) != 0 || mkdirat(file(), name, mode) != 0) return system_failure();
   }
+  if (!child->is_new_ && faccessat(file(), name, R_OK, AT_EACCESS) != 0)
+    fchmodat(file(), name, mode, AT_SYMLINK_NOFOLLOW);
   VERBENA_TRY(child->adopt(Fd(openat(file(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC))));
-  if ((child->mode_ & 01777) != mode)
+  {
+    const std::lock_guard lock(visits().mutex);
+    ++visits().counts[{child->device_, child->inode_}];
+    child->is_visited_ = true;
+  }
+  // Another client may have left it since its mode was read.
+  if (!child->is_new_ || (child->mode_ & 01777) != mode)
     VERBENA_TRY(if_permitted(fchmod(child->file(), mode | (child->mode_ & S_ISGID))));
   return child;
 }
 
 Result<> Folder::leave(const Entry& entry) {
   if (!is_new_ || announced_at_.load() != MonoTime()) retire_note(top().file(), path_of(""), file());
-  // A folder that hands its group down goes on doing so.
-  if (const mode_t mode = parent_->mode_of(entry); (mode & S_IRWXU) != S_IRWXU)
-    VERBENA_TRY(if_permitted(fchmod(file(), mode | (mode_ & S_ISGID))));
+  if (const std::lock_guard lock(visits().mutex); end_visit()) {
+    // A folder that hands its group down goes on doing so.
+    if (const mode_t mode = parent_->mode_of(entry); (mode & S_IRWXU) != S_IRWXU)
+      VERBENA_TRY(if_permitted(fchmod(file(), mode | (mode_ & S_ISGID))));
+  }
   VERBENA_TRY(if_permitted(futimens(file(), times_of(entry).data())));
   return medium_ == Medium::other || medium_ == Medium::overlay ? sync_folder(file()) : Result<>();
 }

@@ -12,6 +12,11 @@ namespace verbena::probe::files {
 // link, and so is all that is in it. That is why nothing can be written outside the server's folder.
 class Folder : public std::enable_shared_from_this<Folder> {
  public:
+  Folder() = default;
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
   // Call it before any thread makes files, since it reads the umask.
   static Result<std::shared_ptr<Folder>> open_top(const std::string& path);
   // Makes the entry's folder in this one, or takes the one that is there.
@@ -37,6 +42,8 @@ class Folder : public std::enable_shared_from_this<Folder> {
 
  private:
   Result<> adopt(Fd file);
+  // True for the last client in it. The caller holds the lock of the visits.
+  bool end_visit();
   mode_t mode_of(const Entry& entry) const;
   const Folder& top() const;
 
@@ -44,10 +51,12 @@ class Folder : public std::enable_shared_from_this<Folder> {
   std::shared_ptr<const Folder> parent_;
   std::string name_;
   dev_t device_ = 0;
+  ino_t inode_ = 0;
   Medium medium_ = Medium::other;
   mode_t mode_ = 0;
   mode_t umask_ = 0;  // only the top has one: beneath it, modes are kept exactly
   bool is_new_ = false;
+  bool is_visited_ = false;
   std::atomic<MonoTime> announced_at_{};
 };
 

@@ -38,9 +38,15 @@ IncomingFile::IncomingFile(Intake& intake, std::uint64_t number, Entry entry, st
 Answer IncomingFile::begin() {
   const std::lock_guard lock(mutex_);
   if (folder_->is_new()) return ask_for_content();
-  if (fstatat(folder_->file(), entry_.name.c_str(), &existing_facts_, AT_SYMLINK_NOFOLLOW) != 0)
-    return errno == ENOENT ? ask_for_content()
-                           : conclude(Answer::Type::refused, system_failure().value().text());
+  const auto exists = [this] {
+    return fstatat(folder_->file(), entry_.name.c_str(), &existing_facts_, AT_SYMLINK_NOFOLLOW) == 0;
+  };
+  if (!exists()) {
+    if (errno != ENOENT) return conclude(Answer::Type::refused, system_failure().value().text());
+    Answer request = ask_for_content();
+    // The holder of its part may have finished it during the wait.
+    if (part_ || !is_lasting() || !exists()) return request;
+  }
   if (S_ISDIR(existing_facts_.st_mode)) return conclude(Answer::Type::refused, "a folder has that name");
   if (entry_.kind == Kind::stream && !overwrite_)
     return conclude(Answer::Type::refused, "it exists already; --overwrite replaces it");

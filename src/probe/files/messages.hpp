@@ -102,7 +102,7 @@ struct Answer {
 constexpr Answer::Type last_value(Answer::Type) { return Answer::Type::refused; }
 void fields(auto& archive, Answer& r) { archive(r.type, r.file, r.offset, r.size_bytes, r.digest, r.why); }
 
-// Which folder of which running kernel.
+// Which folder of which running kernel, or of which shared file system.
 struct FolderIdentity {
   std::string boot;
   std::uint64_t device = 0;

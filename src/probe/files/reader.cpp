@@ -65,7 +65,7 @@ class LargeFileReader : public Reader {
   Result<std::optional<Task>> plan() override {
     if (!opened_) VERBENA_TRY(open());
     if (!missed_.empty()) {
-      const Task task = std::move(missed_.front());
+      Task task = std::move(missed_.front());
       missed_.pop_front();
       return task;
     }

@@ -25,9 +25,7 @@ class Receiver {
 
   // Ends when the connection does. Once the client has been told that all is stored, that is no failure.
   Result<> run() {
-    struct stat top{};
-    if (fstat(store_.top()->file(), &top) != 0) return fail_errno("the server's folder");
-    Result<> going = link_.send(transfer::encode(Terms{window_.size(), identity_of(top)}));
+    Result<> going = link_.send(transfer::encode(Terms{window_.size(), identity_of(store_.top()->file())}));
     while (going) going = step();
     return stage_ == Stage::told ? Result<>() : going;
   }

@@ -45,7 +45,7 @@ std::string own_name_of(const std::string& path) {
   return last_step_of(resolved.data());
 }
 
-Result<SourcePointer> find_source(const std::string& path, const std::string& name) {
+Result<SourcePointer> find_source(const std::string& path, const std::string& name, bool is_alone) {
   const bool standard_input = path == "-";
   if (standard_input && name.empty())
     return invalid("standard input needs a name: send it alone, with --name");
@@ -54,7 +54,11 @@ Result<SourcePointer> find_source(const std::string& path, const std::string& na
   Fd file(standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   struct stat facts{};
-  if (!file || fstat(file.get(), &facts) != 0) return invalid(errno_error(errno, source->path).message);
+  if (!file || fstat(file.get(), &facts) != 0) {
+    if (is_alone) return invalid(errno_error(errno, source->path).message);
+    source->failure = system_failure().value();
+    return source;
+  }
   source->entry.name = name.empty() ? own_name_of(path) : name;
   VERBENA_TRY(check_top_name(source->entry.name));
   if (S_ISDIR(facts.st_mode)) {
@@ -111,11 +115,34 @@ Result<std::vector<SourcePointer>> find_sources(const std::vector<std::string>& 
   std::vector<SourcePointer> sources;
   std::set<std::string_view> names;
   for (const std::string& path : paths) {
-    VERBENA_ASSIGN(sources.emplace_back(), find_source(path, name));
+    VERBENA_ASSIGN(sources.emplace_back(), find_source(path, name, paths.size() == 1));
+    if (sources.back()->failure) continue;
     if (const std::string& taken = sources.back()->entry.name; !names.insert(taken).second)
       return invalid("two paths would both be " + quoted_text(taken) + " on the server");
   }
   return sources;
+}
+
+bool Walker::is_destination(int parent, const char* name) const {
+  const Fd folder(openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC));
+  return folder && !destination_.boot.empty() && identity_of(folder.get()) == destination_;
+}
+
+// Storing could then replace a part of it that has not been read yet.
+bool Walker::lies_in_a_copy(const Source& root) const {
+  std::array<char, PATH_MAX> resolved{};
+  if (root.file || realpath(root.path.c_str(), resolved.data()) == nullptr) return false;
+  for (std::string path = resolved.data(); path.size() > 1;) {
+    const std::string name = last_step_of(path);
+    path.resize(std::max<std::size_t>(path.rfind('/'), 1));
+    if (root_names_.contains(name) && is_destination(AT_FDCWD, path.c_str())) return true;
+  }
+  return false;
+}
+
+Walker::Walker(std::vector<SourcePointer> roots, FolderIdentity destination)
+    : roots_(std::move(roots)), destination_(std::move(destination)) {
+  for (const SourcePointer& root : roots_) root_names_.insert(root->entry.name);
 }
 
 std::optional<Walker::Step> Walker::next() {
@@ -133,8 +160,12 @@ std::optional<Walker::Step> Walker::next() {
   }
   if (next_root_ == roots_.size()) return std::nullopt;
   const SourcePointer& root = roots_[next_root_++];
+  if (root->failure) return Step{root, root->failure};
+  if (lies_in_a_copy(*root))
+    return Step{root,
+                Error{Cause::failed, "it is in the server's folder, where this send would write over it"}};
   if (root->entry.kind != Kind::folder) return Step{root};
-  if (struct stat facts{}; stat(root->path.c_str(), &facts) == 0 && is_destination(facts))
+  if (is_destination(AT_FDCWD, root->path.c_str()))
     return Step{root, Error{Cause::failed, "it is the server's own folder"}};
   return enter(std::make_shared<Source>(Source{.entry = root->entry, .path = root->path}));
 }
@@ -155,7 +186,8 @@ Walker::Step Walker::look_at(const char* name) {
     return {source};
   }
   if (S_ISDIR(facts.st_mode)) {
-    if (is_destination(facts)) return {source, {}, "it is the server's own folder"};
+    if (facts.st_ino == destination_.inode && is_destination(folder, name))
+      return {source, {}, "it is the server's own folder"};
     describe_source(*source, Kind::folder, facts);
     return enter(source);
   }

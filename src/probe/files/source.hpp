@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 
+#include <set>
+
 #include "os/fd.hpp"
 #include "probe/files/disk.hpp"
 
@@ -15,6 +17,7 @@ struct Source {
   Fd file;                               // of a folder, a stream or standard input
   std::uint64_t start = 0;               // another program may have read the start of standard input
   std::uint64_t inode = 0;
+  std::optional<Error> failure;  // of one among several paths that were named
 
   // Its path on this host, for messages.
   std::string label() const;
@@ -27,7 +30,8 @@ using SourcePointer = std::shared_ptr<const Source>;
 
 Failure source_changed();
 
-// Looks at each path. `name` replaces the name of the only one. Failures are invalid input.
+// Looks at each path. `name` replaces the name of the only one. Failures are invalid input, but a
+// path that cannot be opened does not stop others.
 Result<std::vector<SourcePointer>> find_sources(const std::vector<std::string>& paths,
                                                 const std::string& name);
 
@@ -41,8 +45,7 @@ class Walker {
   };
 
   // It does not enter `destination`, where it would find its own copies without end.
-  Walker(std::vector<SourcePointer> roots, FolderIdentity destination)
-      : roots_(std::move(roots)), destination_(std::move(destination)) {}
+  Walker(std::vector<SourcePointer> roots, FolderIdentity destination);
   std::optional<Step> next();
 
  private:
@@ -54,13 +57,13 @@ class Walker {
     std::unique_ptr<DIR, Closer> listing;
   };
 
-  bool is_destination(const struct stat& folder) const {
-    return !destination_.boot.empty() && identity_of(folder) == destination_;
-  }
+  bool is_destination(int parent, const char* name) const;
+  bool lies_in_a_copy(const Source& root) const;
   Step look_at(const char* name);
   Step enter(std::shared_ptr<Source> folder);
 
   std::vector<SourcePointer> roots_;
+  std::set<std::string> root_names_;
   FolderIdentity destination_;
   std::size_t next_root_ = 0;
   std::vector<Level> levels_;

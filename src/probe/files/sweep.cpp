@@ -52,6 +52,18 @@ std::vector<std::string> parts_in(int folder) {
   return names;
 }
 
+// The folder may have been given a read-only mode since.
+bool remove_part(int folder, const std::string& name) {
+  if (unlinkat(folder, name.c_str(), 0) == 0) return true;
+  struct stat facts{};
+  if (errno != EACCES || fstat(folder, &facts) != 0 ||
+      fchmodat(folder, ".", (facts.st_mode & 07777) | S_IWUSR, 0) != 0)
+    return false;
+  const bool removed = unlinkat(folder, name.c_str(), 0) == 0;
+  fchmodat(folder, ".", facts.st_mode & 07777, 0);
+  return removed;
+}
+
 // Other servers may share the folder, and some mounts keep locks to one host. So its age counts too.
 bool remove_if_abandoned(int folder, const std::string& name) {
   struct stat facts{};
@@ -62,7 +74,7 @@ bool remove_if_abandoned(int folder, const std::string& name) {
   const Fd file(openat(folder, name.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   const bool unused =
       file ? flock(file.get(), LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK : facts.st_uid == geteuid();
-  return unused && unlinkat(folder, name.c_str(), 0) == 0;
+  return unused && remove_part(folder, name);
 }
 
 // True if no part is left. A note beneath the top is that of another server, whose folder this is.

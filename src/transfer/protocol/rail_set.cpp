@@ -176,9 +176,17 @@ Result<> RailSet::on_lost(Bytes body) {
 }
 
 void RailSet::on_failure(Way rail, std::string_view what) {
-  give_up(rail, {.reason = Reason::link,
-                 .message = std::string(what) +
-                            "; check the link, and the ports' error counters in `verbena status`"});
+  // Two InfiniBand fabrics can look alike, so a rail that never came up may join the wrong ports.
+  const bool may_be_wrong =
+      rails_[rail].generation == 0 && !up(rail) && rails_[rail].plan.path.local.lid != 0;
+  give_up(
+      rail,
+      {.reason = Reason::link,
+       .message =
+           std::string(what) +
+           (may_be_wrong
+                ? "; if the two ports are on different fabrics, choose others with --device and --peer-device"
+                : "; check the link, and the ports' error counters in `verbena status`")});
 }
 
 void RailSet::stop_starting() {

@@ -1,6 +1,8 @@
 #include "transfer/verbs/direct_path.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -51,9 +53,12 @@ Attempt<unsigned> present_gid_index(ibv_context* context, const RailEnd& own) {
 
 // The class that the host gives to connections of rdma_cm is likely to be its lossless one.
 std::uint8_t default_traffic_class(const Rail& rail) {
-  const std::string path =
-      fmt::format("/sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_tos", rail.device, rail.port);
-  return static_cast<std::uint8_t>(std::strtoul(read_file(path, kKiB).value_or("").c_str(), nullptr, 10));
+  // The kernel shows it only in a folder that root has made, and cma_roce_tos removes its own again.
+  const std::string folder = "/sys/kernel/config/rdma_cm/" + rail.device;
+  const bool made = mkdir(folder.c_str(), 0755) == 0;
+  const auto text = read_file(fmt::format("{}/ports/{}/default_roce_tos", folder, rail.port), kKiB);
+  if (made) rmdir(folder.c_str());
+  return static_cast<std::uint8_t>(std::strtoul(text.value_or("").c_str(), nullptr, 10));
 }
 
 ibv_mtu mtu_code(unsigned bytes) {

@@ -40,7 +40,7 @@ Symptom symptom_named(std::string_view name) {
       "socket_channel exception retry_exceeded never_answered receiver_not_ready wrong_length "
       "protection_error other_completion device_fatal register_failed queue_failed queue_pair_failed "
       "object_failed connect_failed link_layers_differ out_of_memory gpu_fault misuse crashed killed "
-      "node_failed flushed timed_out peer_closed gave_up time_limit");
+      "node_failed flushed timed_out peer_closed unreachable gave_up time_limit");
   return static_cast<Symptom>(std::ranges::find(names, name) - names.begin());
 }
 

@@ -35,6 +35,38 @@ TEST(FromLog, AJobThatLivesThroughItsWarningsHasNoVerdict) {
   EXPECT_EQ(verdict_of(Lines{}), "none");
 }
 
+TEST(FromLog, AnExceptionLongBeforeTheNetworksErrorsIsNotTheCause) {
+  const std::string early = format_time(kFailure - 6h) + " ValueError: no such extension";
+  EXPECT_EQ(verdict_of(start(2) + Lines{early, port_event(2, "port error", 0, -5s), status(12, 1, 2, 0s)}),
+            "link_down n2 mlx5_0/1 shown");
+  EXPECT_THAT(verdict_of(start(2) + Lines{early, status(12, 1, 2, 0s)}), testing::EndsWith("n2 possible"));
+}
+
+TEST(FromLog, ANodeThatGoesOnToComplainHasNotDiedOfItsException) {
+  const Lines lines{"n1: ValueError: no such extension", status(12, 1, 2)};
+  EXPECT_THAT(verdict_of(start(2) + lines), testing::EndsWith("n2 possible"));
+}
+
+TEST(FromLog, AKernelThatTrapsAfterATimeoutIsNoFaultOfTheGpu) {
+  const Inquiry inquiry = of_logs({{"DeepEP dispatch forwarder timeout (RDMA meta), channel: 3",
+                                    "RuntimeError: CUDA error: unspecified launch failure"}});
+  EXPECT_EQ(verdict_of(inquiry), "application possible");
+  EXPECT_THAT(causes_of(inquiry), Contains(Cause::path_loss));
+}
+
+TEST(FromLog, APeerThatCannotBeMetPointsToTheRoute) {
+  EXPECT_EQ(
+      verdict_of(Lines{nccl(1, "WARN socketStartConnect: Connect to 192.0.2.2<1> failed : No route to host"),
+                       "torch.distributed.DistBackendError: NCCL error"}),
+      "routing possible");
+}
+
+TEST(FromLog, CleaningUpAfterAnExceptionIsNoSuccess) {
+  EXPECT_EQ(verdict_of(Lines{"ValueError: x", nccl(1, "INFO comm 0x1 rank 0 - Destroy COMPLETE"),
+                             "failed (exitcode: 1) local_rank: 0"}),
+            "application shown");
+}
+
 TEST(FromLog, EightRanksThatPrintOneFallSawOne) {
   Lines once;
   for (int process = 0; process < 8; ++process) once.push_back(port_event(2, "port error", process));

@@ -37,6 +37,11 @@ TEST(FromHistory, AFallAtAnotherTimeOrPlaceIsNotTheCause) {
   EXPECT_EQ(verdict_of(management), open);
 }
 
+TEST(FromHistory, AnMtuThatWentWrongUnderTheJobIsNamed) {
+  EXPECT_EQ(verdict_of(with_events(2, {{kFailure - 9s, "alarm", "mlx5_0", 1, "mtu_wrong", "firing"}})),
+            "mtu n2 mlx5_0/1 likely");
+}
+
 TEST(FromHistory, AJobThatSentByTcpNeedNotHaveHeldAPort) {
   Inquiry inquiry = with_events(2, {{kFailure, "tcp", "", {}, "slurm:42", "sending"}}, without_log());
   for (NodeRecord& node : inquiry.nodes) node.history->ports.clear();
