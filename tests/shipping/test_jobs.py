@@ -1,4 +1,4 @@
-"""`explain` between two guests, with real programs and real agents."""
+"""`explain` and `fleet --job` between two guests, with real programs and real agents."""
 
 import json
 import os
@@ -36,14 +36,19 @@ def harm_jobs(folder, kernel, faults):
 
 
 @pytest.fixture(scope="module")
-def verdict(tmp_path_factory):
-    """verdict("flap.log") is the cause and the node that `explain` gave for that fault, from that source."""
+def folder_of(tmp_path_factory):
     first, second = (tmp_path_factory.mktemp("faults") for _ in range(2))
     harm_jobs(first, "6.12", [fault for fault in WANTED if fault != "link_down"])
     harm_jobs(second, "6.12", ["link_down"])
+    return lambda name: second if name.startswith("link_down") else first
+
+
+@pytest.fixture
+def verdict(folder_of):
+    """verdict("flap.log") is the cause and the node that `explain` gave for that fault, from that source."""
 
     def read(answer):
-        folder = second if answer.startswith("link_down") else first
+        folder = folder_of(answer)
         text = (folder / f"{answer}.json").read_text()
         print((folder / f"{answer.split('.')[0]}.log").read_text(), text)
         found = json.loads(text)["verdict"]
@@ -66,6 +71,21 @@ def test_the_histories_alone_do(verdict, fault):
 @pytest.mark.parametrize("fault", ["gid", "memlock", "cgroup_limit"])
 def test_an_ordinary_user_needs_no_agent_for_a_fault_of_one_node(verdict, fault):
     assert verdict(f"{fault}.alone") == WANTED[fault]
+
+
+@pytest.mark.parametrize(
+    "fault, blamed, victims",
+    [
+        ("healthy", [], []),
+        ("loss_there", [("path_loss", THERE)], [HERE]),
+        ("link_down", [("link_down", THERE)], [HERE]),
+    ],
+)
+def test_fleet_does_not_blame_the_node_that_timed_out(folder_of, fault, blamed, victims):
+    job = json.loads((folder_of(fault) / f"{fault}.fleet").read_text())["job"]
+    assert [(one["cause"], one["ends"][0]["node"]) for one in job["blame"]] == blamed, job
+    assert [one["node"] for one in job["victims"]] == victims
+    assert not any(rail["suspect"] for rail in job["rails"] if rail["node"] == HERE)
 
 
 def test_a_failed_request_leads_to_the_lane_and_the_switch_port(tmp_path, public_data):

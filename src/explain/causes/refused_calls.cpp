@@ -183,9 +183,12 @@ Candidates failed_connection(const Incident& incident, const Sign& sign) {
       refused(sign, Cause::routing, found_no_way && found.empty() ? Certainty::likely : Certainty::possible,
               fmt::format(": it found no route or no neighbour for {}.",
                           sign.peer_gid.empty() ? "its peer" : sign.peer_gid));
-  append(found, found_no_way      ? Candidates{route, gid}
-                : found_no_entry  ? Candidates{gid}
-                : sign.error == 0 ? Candidates{gid, route}
+  const PortRecord* port = incident.port(sign.at);
+  const bool has_entry = sign.gid_index && port != nullptr && port->gids &&
+                         std::ranges::count(*port->gids, *sign.gid_index, &Gid::index) > 0;
+  append(found, found_no_way || (sign.error == 0 && has_entry) ? Candidates{route, gid}
+                : found_no_entry                               ? Candidates{gid}
+                : sign.error == 0                              ? Candidates{gid, route}
                                   : Candidates{gid, refused(sign, Cause::pkey, Certainty::possible,
                                                             ". Its P_Key index may be wrong.")});
   return found;

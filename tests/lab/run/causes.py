@@ -116,7 +116,8 @@ def test_the_cgroup_limit(runner, perftest, cap, call):
 
 
 def test_a_wrong_gid(runner, perftest):
-    report = runner(*perftest(client="-d rxe0 -x 9"), status=1)
+    """Against a server with an IPv4 GID, perftest would stop before it asked the kernel."""
+    report = runner(*perftest(server="-d rxe0 -x 0", client="-d rxe0 -x 9"), status=1)
     runner.blames(report, "gid")
     runner.saw_in_kernel(report, "ibv_modify_qp on rxe0/1", "GID index 9 is empty")
     assert report["verdict"]["device"] == "rxe0"
@@ -128,6 +129,10 @@ def test_no_route(runner, perftest):
     words = perftest(server="-d rxe1 -x 1")
     with changed(f"ip link set eth0 arp on; ip route del {local}", f"ip link set eth0 arp off; ip route add {local}"):
         report = runner(*words, status=1)
+    if not runner.as_root:
+        # perftest has not yet printed its peer's address.
+        assert (report["verdict"]["cause"], report["verdict"]["certainty"]) == ("routing", "possible")
+        return
     runner.blames(report, "routing", "no route leads from 198.51.100.1 on eth0 to 203.0.113.1")
     runner.saw_in_kernel(report, "ibv_modify_qp on rxe0/1 to 203.0.113.1")
 

@@ -24,7 +24,13 @@ def check_as(verbena, spawn):
 
 
 def test_a_healthy_process_passes(check_as):
-    document = check_as(*unprivileged(), status=0)
+    pingers = Path("/proc/sys/net/ipv4/ping_group_range")
+    before = pingers.read_text()
+    pingers.write_text("0 65534")
+    try:
+        document = check_as(*unprivileged(), status=0)
+    finally:
+        pingers.write_text(before)
     assert amiss(document) == {}
     assert ("verbs.loopback", "rxe0/1") in with_status(document, "pass")
 
