@@ -1,5 +1,6 @@
 """Who is sending and who is stuck, with real programs on the real kernel's Soft-RoCE."""
 
+import itertools
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.resources import ADDRESS, CGROUPS, in_cgroup, remove_cgroup
 from support.waiting import wait_until
 
 JOB = "system.slice/slurmstepd.scope/job_5151"
+SENT = Path("/sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts")
 PATIENT = ["--timeout", "60s"]
 TCP_SINK = """import socket
 listener = socket.create_server(("192.0.2.2", 40000))
@@ -68,21 +70,24 @@ def test_tells_who_sends_and_who_has_stopped(verbena, spawn, in_job, open_tmp):
 
 
 def test_names_a_queue_pair_in_error_with_its_peer(verbena, spawn):
-    """The client waits for receives at a server that is stopped, and is itself stopped when that server dies."""
+    """The client is stopped with many writes under way, so that it outlasts the failure when its server dies."""
 
     def queue_pairs():
         return verbena.json("res", "--list", "qp", "--pid", client.pid, *PATIENT)["objects"]
 
-    # Soft-RoCE takes the usual retry count of 7 to mean for ever.
-    command = ["nice", "ib_send_bw", *"-d rxe0 -R --retry_count=6 -u 17 -s 64 -t 4 -r 16 -F -D 600 -p 18603".split()]
-    server = spawn(*command)
-    wait_until(lambda: "LISTEN" in run("rdma", "res", "show", "cm_id").stdout)
-    client = spawn(*command, ADDRESS)
-    wait_until(lambda: [one for one in verbena.json("res", "--pid", client.pid, *PATIENT)["owners"] if one["activity"]["state"] == "sending"])
-    server.send_signal(signal.SIGSTOP)
-    retries = Path("/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_rnr_err")
-    before = int(retries.read_text())
-    wait_until(lambda: int(retries.read_text()) > before + 10)
+    def start_pair():
+        """Gives none if the client came before the server listened for the second time."""
+        # Soft-RoCE takes the usual retry count of 7 to mean for ever.
+        command = ["nice", "ib_write_bw", *"-d rxe0 -R --retry_count=6 -u 18 -s 8M -t 256 -F -D 600 -p".split(), port := next(ports)]
+        server = spawn(*command)
+        wait_until(lambda: f":{port} " in run("rdma", "res", "show", "cm_id").stdout)
+        enough = int(SENT.read_text()) + 1000
+        client = spawn(*command, ADDRESS)
+        wait_until(lambda: client.poll() is not None or int(SENT.read_text()) > enough)
+        return (server, client) if client.poll() is None else None
+
+    ports = itertools.count(18603)
+    server, client = wait_until(start_pair, "a pair that connects")
     client.send_signal(signal.SIGSTOP)
     server.stop(signal.SIGKILL)
     (listed,) = wait_until(lambda: [qp for qp in queue_pairs() if qp["state"] == "err"])
