@@ -32,8 +32,9 @@ void Recorder::observe(const NodeState& node, const JobsByDevice& jobs) {
     }
     DeviceTrack& track = track_device(device);
     const auto found = jobs.find(device.name);
-    const Jobs present = found == jobs.end() ? Jobs() : found->second;
-    if (present) track.jobs = present;
+    Jobs present = found == jobs.end() ? Jobs() : found->second;
+    // The counters cover the time since the last sample, and so the failure of a job that has just left.
+    if (const Jobs before = present ? std::exchange(track.jobs, present) : Jobs()) add_jobs(present, before);
     for (const PortView& view : owner.ports) {
       track_figures(view, present, track.ports[view.port.number]);
       track_changes(view, track.ports[view.port.number]);

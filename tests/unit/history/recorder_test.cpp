@@ -55,6 +55,17 @@ class Recording : public testing::Test {
   Recorder recorder;
 };
 
+TEST_F(Recording, TheSampleAfterAJobLeftIsStillItsOwn) {
+  present["mlx5_0"] = jobs({"slurm:7"});
+  pass(1s);
+  close();
+  present["mlx5_0"] = jobs({});
+  pass(1s, {0, 0, 0, 4});
+  EXPECT_EQ(close().jobs, jobs({"slurm:7"}));
+  pass(1s);
+  EXPECT_EQ(close().jobs, jobs({}));
+}
+
 TEST_F(Recording, NamesEachCounterThatRoseButNoTrafficAndNoFlush) {
   pass(1s, {1000, 50, 0, 4});
   pass(1s, {1000, 50, 0, 8, 2});
