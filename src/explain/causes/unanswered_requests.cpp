@@ -137,7 +137,9 @@ class Unanswered {
     const std::string& peer = suspect_.place.node;
     const history::Event* left = peer_was_alive() ? nullptr : departure(peer);
     const auto failed = failure();
-    if (left == nullptr || !failed || left->time > failed->since - kClocksDiffer) return {};
+    if (left == nullptr || !failed) return {};
+    // An agent sees a job leave late, and a period starts early, which together outweigh the clocks.
+    if (left->time > failed->since - (failed->until > failed->since ? Duration() : kClocksDiffer)) return {};
     return at({peer}, Cause::peer_exited,
               fmt::format("The job had left {} before its peers gave up on it.", peer),
               {from_history(peer, *left)});
