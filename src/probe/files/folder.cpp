@@ -89,7 +89,7 @@ Result<std::shared_ptr<Folder>> Folder::enter(const Entry& entry, bool overwrite
     if (unlinkat(file(), name, 0) != 0 || mkdirat(file(), name, mode) != 0) return system_failure();
   }
   if (!child->is_new_ && faccessat(file(), name, R_OK, AT_EACCESS) != 0)
-    fchmodat(file(), name, mode, AT_SYMLINK_NOFOLLOW);
+    VERBENA_TRY(if_permitted(fchmodat(file(), name, mode, AT_SYMLINK_NOFOLLOW)));
   VERBENA_TRY(child->adopt(Fd(openat(file(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC))));
   {
     const std::lock_guard lock(visits().mutex);

@@ -60,8 +60,7 @@ bool remove_part(int folder, const std::string& name) {
       fchmodat(folder, ".", (facts.st_mode & 07777) | S_IWUSR, 0) != 0)
     return false;
   const bool removed = unlinkat(folder, name.c_str(), 0) == 0;
-  fchmodat(folder, ".", facts.st_mode & 07777, 0);
-  return removed;
+  return fchmodat(folder, ".", facts.st_mode & 07777, 0) == 0 && removed;
 }
 
 // Other servers may share the folder, and some mounts keep locks to one host. So its age counts too.
