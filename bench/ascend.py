@@ -3,8 +3,9 @@
 
     bench/ascend.py [PROGRAM]     the default is build/verbena
 
-`status` is to take at most 2 s. A steady cycle is to make at most 4 calls for each chip and take under 1.5 s, also while one chip hangs.
-The peer makes the same calls one after another. Times come from the stand-ins' log, to 10 ms.
+`status` is to take at most 2 s, with the window for rates that it has on a live host. A steady cycle is to make at most
+4 calls for each chip and take under 1.5 s, also while one chip hangs. The peer makes the same calls one after another.
+Times come from the stand-ins' log, to 10 ms.
 """
 
 import statistics
@@ -17,7 +18,8 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(REPO / "tests"))
 
-from support.ascend import HANG, SAMPLE_OPTIONS, Ascend, Call  # noqa: E402
+from support.ascend import HANG, SAMPLE_OPTIONS, Ascend, Call, driver_files  # noqa: E402
+from support.sysfs import write_tree  # noqa: E402
 
 CALL_S = 0.3
 INTERVAL_S = 2
@@ -72,7 +74,8 @@ def time_serial_cycle(npus: Ascend) -> float:
 def time_status(program: str, root: str, npus: Ascend) -> bool:
     def once(*more: str) -> tuple[float, int]:
         start, before = time.monotonic(), len(npus.calls())
-        subprocess.run([program, "status", "--root", root, *npus.options, *more], capture_output=True, check=True)
+        command = [program, "status", "--root", root, "--window", "1s", *npus.options, *more]
+        subprocess.run(command, capture_output=True, check=True)
         return time.monotonic() - start, sum(call.chip == npus.chips[0] for call in npus.calls()[before:])
 
     (brief_s, brief_calls), (whole_s, whole_calls) = sorted(once() for _ in range(3))[1], once("--verbose")
@@ -88,6 +91,7 @@ def main() -> int:
     program = sys.argv[1] if len(sys.argv) > 1 else str(REPO / "build/verbena")
     with tempfile.TemporaryDirectory() as name:
         npus = Ascend(Path(name, "npu"), cards=range(8), model="910C", delay_s=CALL_S)
+        write_tree(Path(name), driver_files(npus.chips))
         status_met = time_status(program, name, npus)
         serial_s = time_serial_cycle(npus)
         print(f"one call after another: {serial_s:.2f} s")

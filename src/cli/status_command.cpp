@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "cli/judging.hpp"
 #include "cli/output.hpp"
@@ -12,7 +14,8 @@ namespace {
 Result<int> run_status(const Arguments& arguments) {
   VERBENA_ASSIGN(const Config config, read_config(arguments));
   VERBENA_ASSIGN(Judging judging, read_judging(arguments));
-  const bool is_brief = !arguments.has("--json") && !arguments.has("--verbose");
+  // An inventory may ask for any MTU or firmware.
+  const bool is_brief = !arguments.has("--json") && !arguments.has("--verbose") && !judging.derive.inventory;
   VERBENA_ASSIGN(Snapshot snapshot, read_snapshot(arguments, kJudgedParts | Parts::owners | Parts::placement,
                                                   std::chrono::seconds(1), is_brief));
   const bool none_chosen = snapshot.devices.empty() && snapshot.discovery_problems.empty() &&
@@ -23,11 +26,13 @@ Result<int> run_status(const Arguments& arguments) {
                   printable(join(arguments.all(arguments.has("--device") ? "--device" : "--exclude"), ", ")));
     if (!arguments.has("--json")) return kExitOk;
   }
+  const bool npus_read_briefly =
+      is_brief && !snapshot.replayed && !std::ranges::all_of(snapshot.devices, &Device::in_kernel);
   judging.judge.keeps_passes = false;
   const auto node = judging.node_of(std::move(snapshot));
   const Verdict verdict = judge(*node, judging.judge);
   const HeadroomReport headroom = headroom_report(*node, config.headroom.settings);
-  const StatusReport report{*node, verdict, headroom, problems_of(*node, verdict)};
+  const StatusReport report{*node, verdict, headroom, problems_of(*node, verdict), npus_read_briefly};
   print_result(arguments.has("--json")      ? render_status_json(report)
                : arguments.has("--verbose") ? render_status_verbose(report, stdout_style())
                                             : render_status(report, stdout_style(), stdout_width()));

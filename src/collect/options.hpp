@@ -61,7 +61,7 @@ struct CollectOptions {
   Duration discovery_period{};
   // When repeated, the least time between counter samples of an NPU; 30 s if unset.
   std::optional<Duration> npu_period;
-  // An NPU is asked only for what a check judges or the table of ports shows, since each answer is slow.
+  // An NPU is asked only for its health and what the table of ports shows, since each answer is slow.
   bool is_brief = false;
   // If set, chooses between Parts::cables, all_cables and none for each device, once that has been read.
   std::function<Parts(const Device&)> cable_parts;

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import REPO, sysfs
-from support.ascend import BUSY, HANG, OPTICS, SAMPLE_OPTIONS, STEPS, Ascend, pci_address, pci_files, say
+from support.ascend import BUSY, HANG, OPTICS, SAMPLE_OPTIONS, STEPS, Ascend, driver_files, pci_address, pci_files, say
 from support.hang import hung
 from support.processes import NOBODY, run
 from support.waiting import wait_until
@@ -104,6 +104,58 @@ def test_chips_are_read_in_parallel_and_each_one_call_at_a_time(status, tmp_path
         assert npus.asked(chip) == SAMPLE_OPTIONS + SETTINGS + SAMPLE_OPTIONS
         kinds = [kind for kind, _, _, name in npus.events() if name.startswith(f"hccn_tool_-i_{chip}_")]
         assert kinds == ["start", "end"] * 17
+
+
+def brief_status(verbena, root, npus, *options):
+    return verbena("status", "--root", root, *npus.options, "--window", "10ms", *options).stdout
+
+
+def test_plain_status_asks_only_for_what_it_shows_and_says_what_it_left_out(verbena, root, npus):
+    text = brief_status(verbena, root, npus, "--timeout", "60s")
+    assert npus.asked(1) == ["-link", "-stat", "-net_health", "-speed", "-ip", "-stat"]
+    assert not [call for call in npus.calls() if "board" in call.name]
+    assert "Healthy" in text and "Problems" not in text and "?" not in text
+    assert "198.51.100.3" in text and "--verbose adds them" in text
+
+
+@pytest.mark.parametrize("nodes", [[], [1, 2]], ids=["after the listing", "ahead of the listing"])
+@pytest.mark.parametrize(
+    "option, answer, problem",
+    [
+        ("-link", "link status: DOWN\n", "the link is down"),
+        ("-net_health", "net health status: Unreachable\n", "Unreachable"),
+        ("-ip", "ipaddr:198.51.100.9\nnetmask:255.255.255.0\n", "as in /etc/hccn.conf"),
+    ],
+)
+def test_plain_status_fails_a_sick_chip(verbena, root, npus, nodes, option, answer, problem):
+    sysfs.write_tree(root, driver_files(nodes))
+    npus.answer(1, option, answer)
+    text = brief_status(verbena, root, npus, "--timeout", "60s")
+    assert "Not healthy: 1 failure" in text and problem in text.split("Problems")[1]
+
+
+def test_plain_status_asks_all_that_an_inventory_may_name(verbena, root, npus, tmp_path):
+    inventory = tmp_path / "inventory.json"
+    good = verbena("inventory", "--root", root, *npus.options, "--timeout", "60s").stdout
+    inventory.write_text(good.replace("7.7.0.1.231", "7.8.*"))
+    text = brief_status(verbena, root, npus, "--timeout", "60s", "--expect", inventory)
+    assert "Not healthy" in text and "7.8.*" in text.split("Problems")[1] and "--verbose adds them" not in text
+
+
+def test_plain_status_starts_on_the_device_nodes_but_shows_only_listed_chips(verbena, root, npus):
+    sysfs.write_tree(root, driver_files([0, 1]))
+    npus.fault("npu-smi", 'until grep -q "end.*-i_1_-ip" "$folder/log"; do sleep 0.05; done')
+    text = brief_status(verbena, root, npus, "--timeout", "60s")
+    assert npus.asked(1) == npus.asked(2) == ["-link", "-stat", "-net_health", "-speed", "-ip", "-stat"]
+    assert "npu1/1" in text and "npu2/1" in text and "npu0" not in text and "Problems" not in text
+
+
+def test_plain_status_waits_once_for_a_hung_chip_and_never_asks_an_excluded_one(verbena, root, npus):
+    sysfs.write_tree(root, driver_files([1, 2]))
+    npus.fault(1, HANG)
+    text = brief_status(verbena, root, npus, "--timeout", "4s", "--exclude", "npu2")
+    assert (npus.asked(1), npus.asked(2)) == (["-link"], [])
+    assert "no answer within 4s" in text
 
 
 def test_a_hung_chip_costs_one_call_and_leaves_no_process(status, npus, tmp_path):

@@ -209,6 +209,15 @@ class Ascend:
         return f"\t{'Total Count':31}: {len(cards)}\n" + "".join(entries)
 
 
+def driver_files(chips: Iterable[int]) -> dict[str, object]:
+    """What the driver shows of these chips, for support.sysfs.write_tree."""
+    files: dict[str, object] = {"dev/davinci_manager": ""}
+    for chip in chips:
+        bound = f"sys/bus/pci/drivers/devdrv_device_driver/{pci_address(chip)}"
+        files |= pci_files(chip) | {bound: {}, f"dev/davinci{chip}": ""}
+    return files
+
+
 def pci_files(chip: int, serial: bytes = bytes(range(1, 9))) -> dict[str, object]:
     """The chip's PCI function, for support.sysfs.write_tree."""
     # One other capability comes first, so that the list has to be followed.

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <set>
+#include <utility>
 
 #include "collect/devices/inventory.hpp"
 #include "collect/npu/host_files.hpp"
@@ -12,9 +11,8 @@
 namespace verbena::npu {
 namespace {
 
-bool is_sampled(const Query& query, Parts parts, bool is_brief) {
-  if (query.kind == QueryKind::objects)
-    return !is_brief && has(parts, Parts::resource_counts | Parts::owners);
+bool is_sampled(const Query& query, Parts parts) {
+  if (query.kind == QueryKind::objects) return has(parts, Parts::resource_counts | Parts::owners);
   return query.kind == QueryKind::sample && has(parts, Parts::counters);
 }
 
@@ -22,16 +20,6 @@ bool is_sampled(const Query& query, Parts parts, bool is_brief) {
 auto link_mark(const Port& port) {
   const Counter* ups = port.counters.find("hccn/link_up_count");
   return std::pair(port.state.optional(), ups != nullptr ? ups->value.optional() : std::nullopt);
-}
-
-// Neither a rise nor a fall was counted between the last two samples.
-bool has_kept_its_state(const Port& port) {
-  return port.state &&
-         std::ranges::all_of(std::array{"hccn/link_up_count", "hccn/link_down_count"}, [&](const char* name) {
-           const Counter* now = port.counters.find(name);
-           const Counter* before = port.earlier->find(name);
-           return now != nullptr && before != nullptr && before->value && now->value.is(*before->value);
-         });
 }
 
 bool link_has_changed(const auto& before, const auto& after) {
@@ -61,13 +49,14 @@ Chip::Chip(unsigned physical_id, std::shared_ptr<Card> card, CollectOptions opti
 }
 
 Result<> Chip::read_cycle(const Tools& tools, Parts parts, MonoTime now) {
+  if (ahead_) return *std::exchange(ahead_, std::nullopt);
   // The second sample of a one-shot command would only wait out the deadline again.
   if (hung_ && !options_.repeated) return fail(*report()->failure);
   CallRun run(runner_, options_.timeout);
   read_sample(tools, parts, run);
   publish(run);
   if (has(parts, Parts::configuration)) read_settings(tools, run, now);
-  if (has(parts, Parts::firmware) && !hung_) card_->read_if_due(tools, options_.timeout, now);
+  if (has(parts, Parts::firmware) && card_ && !hung_) card_->read_if_due(tools, options_.timeout, now);
 
   const Port& port = readings_.port;
   if (run.hang()) return fail(*run.hang());
@@ -76,6 +65,10 @@ Result<> Chip::read_cycle(const Tools& tools, Parts parts, MonoTime now) {
     if (failure.cause != Cause::unsupported) return fail(failure);
   }
   return {};
+}
+
+void Chip::read_ahead(const Tools& tools, Parts parts, MonoTime now) {
+  ahead_ = read_cycle(tools, parts, now);
 }
 
 Reply Chip::ask(const Query& query, const Tools& tools, CallRun& run) {
@@ -91,17 +84,12 @@ void Chip::read_sample(const Tools& tools, Parts parts, CallRun& run) {
   const auto before = link_mark(port);
   if (has(parts, Parts::counters) && report()) port.earlier = std::exchange(port.counters, {});
   std::set<std::string> complaints;
-  const Query* put_off = nullptr;
   for (const Query& query : hccn_queries()) {
-    if (!is_sampled(query, parts, options_.is_brief)) continue;
-    if (options_.is_brief && port.earlier && query.option == "-link") {
-      put_off = &query;
-    } else {
-      complaints.insert(ask(query, tools, run).complaint());
-    }
+    // A brief second sample is only for the rates.
+    const bool is_left_out =
+        options_.is_brief && (!query.is_brief || (query.option == "-link" && port.state));
+    if (is_sampled(query, parts) && !is_left_out) complaints.insert(ask(query, tools, run).complaint());
   }
-  if (put_off != nullptr && !has_kept_its_state(port))
-    complaints.insert(ask(*put_off, tools, run).complaint());
   refuses_all_ = complaints.size() == 1 && !complaints.contains("") && port.state.failed();
   if (!link_has_changed(before, link_mark(port))) return;
   for (std::size_t i = 0; i < due_.size(); ++i) {
@@ -112,8 +100,7 @@ void Chip::read_sample(const Tools& tools, Parts parts, CallRun& run) {
 void Chip::read_settings(const Tools& tools, CallRun& run, MonoTime now) {
   for (std::size_t i = 0; i < due_.size(); ++i) {
     const Query& query = hccn_queries()[i];
-    if (!query.is_setting() || now < due_[i] || (options_.is_brief && query.kind == QueryKind::detail))
-      continue;
+    if (!query.is_setting() || now < due_[i] || (options_.is_brief && !query.is_brief)) continue;
     const bool skipped = run.hang().has_value();
     const Reply reply = ask(query, tools, run);
     // What failed along with the whole chip, or found it busy, is asked again in the next cycle.

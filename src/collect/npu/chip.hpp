@@ -46,17 +46,20 @@ struct ChipPlace {
 // One chip's calls and their schedule. The read_ functions run in the chip's lane, so one at a time.
 class Chip {
  public:
+  // With no card, no board is read.
   Chip(unsigned physical_id, std::shared_ptr<Card> card, CollectOptions options);
 
   // Takes a sample, then reads the settings and the board if they are due.
   Result<> read_cycle(const Tools& tools, Parts parts, MonoTime now);
+  // Does the next cycle's calls now, and leaves read_cycle only its result to give.
+  void read_ahead(const Tools& tools, Parts parts, MonoTime now);
   Result<> read_place(const Tools& tools, const ListedChip& listed);
 
   // From any thread.
   const std::string& name() const { return name_; }
   std::shared_ptr<const ChipReport> report() const { return report_.get(); }
   std::shared_ptr<const ChipPlace> place() const { return place_.get(); }
-  const Card& card() const { return *card_; }
+  std::shared_ptr<const Board> board() const { return card_ ? card_->board() : nullptr; }
   // Its link could not be read, in a way that suggests that the list of chips has changed.
   bool is_failing() const { return failing_; }
   bool is_reading_place() const { return reading_place_; }
@@ -75,6 +78,7 @@ class Chip {
   SubprocessRunner runner_;
   ChipReadings readings_;
   std::vector<MonoTime> due_;  // for each query
+  std::optional<Result<>> ahead_;
   bool hung_ = false;
   bool refuses_all_ = false;  // every call of the latest sample met the same complaint
   std::atomic<bool> failing_ = false;

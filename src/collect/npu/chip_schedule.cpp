@@ -12,6 +12,7 @@ namespace verbena::npu {
 namespace {
 
 constexpr const char* kSearchJob = "npu_search";
+constexpr const char* kAheadJob = "npu_ahead";
 constexpr const char* kEnvironmentJob = "npu_jobs";
 constexpr Parts kChipParts = Parts::devices | Parts::resource_counts | Parts::owners;
 // A host without Ascend tools is not searched more often than this, however short the period.
@@ -26,10 +27,17 @@ Duration job_timeout(Duration call_timeout, std::size_t calls) {
 }
 
 // The driver makes a node for each chip, also for one that no longer answers npu-smi.
+std::vector<unsigned> chip_numbers(const std::vector<std::string>& nodes) {
+  std::vector<unsigned> numbers;
+  for (const std::string_view node : nodes) {
+    if (const auto number = parse_uint(node.substr(std::string_view("davinci").size())))
+      numbers.push_back(static_cast<unsigned>(*number));
+  }
+  return numbers;
+}
+
 std::optional<Error> omitted_chips(const Listing& listing, const std::vector<std::string>& nodes) {
-  const auto chips = static_cast<std::size_t>(std::ranges::count_if(nodes, [](const std::string& node) {
-    return parse_uint(std::string_view(node).substr(std::string_view("davinci").size())).has_value();
-  }));
+  const std::size_t chips = chip_numbers(nodes).size();
   if (chips <= listing.chips.size()) return std::nullopt;
   return Error{Cause::failed,
                fmt::format("/dev has nodes for {} chips, but npu-smi lists {}", chips, listing.chips.size())};
@@ -88,6 +96,25 @@ void ChipSchedule::start_cycle(ScheduledChip& member, const Submit& submit, Mono
   if (started) member.last_cycle = now;
 }
 
+// Saves the wait for the listing. A node's number is only taken as a guess at a physical id: nothing is shown
+// of a chip that npu-smi does not then list.
+void ChipSchedule::start_ahead(const Submit& submit, MonoTime now) {
+  for (const unsigned id : chip_numbers(device_nodes_)) {
+    const auto chip = std::make_shared<Chip>(id, nullptr, options_);
+    if (!options_.filter.allows(chip->name()) || !ahead_.emplace(id, chip).second) continue;
+    submit({.lane = chip->name(),
+            .source = kAheadJob,
+            .device = chip->name(),
+            .timeout = job_timeout(options_.timeout, hccn_queries().size()),
+            .work =
+                [chip, tools = tools_, parts = wanted_, now] {
+                  chip->read_ahead(tools, parts, now);
+                  return Result<>();
+                },
+            .sleeps = true});
+  }
+}
+
 void ChipSchedule::start_place(const ScheduledChip& member, const Submit& submit) {
   const std::string& name = member.chip->name();
   submit({.lane = name,
@@ -118,6 +145,7 @@ void ChipSchedule::search(const Submit& submit) {
   const bool absent = options_.npu_tools.empty() && !tools.smi.path && !tools.smi.path.failed();
   if (absent && !has_training_chip(options_.root)) return;
   auto nodes = list_device_nodes(options_.root);
+  const bool reads_ahead = options_.is_brief && has_training_chip(options_.root);
   const MonoTime now = mono_now();
   const std::scoped_lock lock(mutex_);
   tools_ = std::move(tools);
@@ -129,6 +157,7 @@ void ChipSchedule::search(const Submit& submit) {
   }
   last_listing_ = now;
   device_nodes_ = std::move(nodes);
+  if (reads_ahead) start_ahead(submit, now);
 }
 
 bool ChipSchedule::needs_listing(const std::vector<std::string>& nodes, MonoTime now) const {
@@ -171,7 +200,10 @@ void ChipSchedule::admit(const Listing& listing, const Submit& submit) {
     if (!id || members_.contains(*id)) continue;
     auto& card = cards_[listed.card];
     if (!card) card = std::make_shared<Card>(listed.card);
-    ScheduledChip member{std::make_shared<Chip>(*id, card, options_), listed};
+    const auto ahead = ahead_.extract(*id);
+    ScheduledChip member{
+        ahead ? ahead.mapped() : std::make_shared<Chip>(*id, options_.is_brief ? nullptr : card, options_),
+        listed};
     if (!options_.filter.allows(member.chip->name())) continue;
     start_cycle(members_[*id] = std::move(member), submit, mono_now());
   }

@@ -41,6 +41,7 @@ class ChipSchedule : public std::enable_shared_from_this<ChipSchedule> {
 
   bool is_due(const std::optional<MonoTime>& last, Duration period, MonoTime now) const;
   void start_cycle(ScheduledChip& member, const Submit& submit, MonoTime now);
+  void start_ahead(const Submit& submit, MonoTime now);
   void start_place(const ScheduledChip& member, const Submit& submit);
   void start_environments(const Submit& submit);
   void search(const Submit& submit);
@@ -57,7 +58,8 @@ class ChipSchedule : public std::enable_shared_from_this<ChipSchedule> {
   mutable std::mutex mutex_;
   Parts wanted_ = Parts::none;
   Tools tools_;
-  std::map<unsigned, ScheduledChip> members_;  // by physical id
+  std::map<unsigned, ScheduledChip> members_;        // by physical id
+  std::map<unsigned, std::shared_ptr<Chip>> ahead_;  // being read, but not yet listed
   std::map<unsigned, std::shared_ptr<Card>> cards_;
   std::vector<std::string> departed_;  // chips whose statuses are to be dropped
   std::vector<std::string> device_nodes_;

@@ -219,21 +219,23 @@ void read_pfc(const Reply& reply, ChipReadings& readings) {
             mask.map([](unsigned bits) { return static_cast<double>(bits); }));
 }
 
+constexpr bool kBrief = true;
+constexpr bool kFollowsLink = true;
 constexpr std::array kQueries{
-    Query{"-link", "", QueryKind::sample, read_link},
-    Query{"-stat", "", QueryKind::sample, read_statistics},
+    Query{"-link", "", QueryKind::sample, read_link, kBrief},
+    Query{"-stat", "", QueryKind::sample, read_statistics, kBrief},
     Query{"-link_stat", "", QueryKind::sample, read_link_history},
     Query{"-hw_stats", "", QueryKind::objects, read_objects},
     // Verdicts come first, since `check --format npd` may not have the time for all.
-    Query{"-net_health", "", QueryKind::setting, read_net_health, true},
-    Query{"-speed", "", QueryKind::setting, read_speed, true},
-    Query{"-ip", "", QueryKind::setting, read_address},
-    Query{"-mac", "", QueryKind::detail, read_mac},
+    Query{"-net_health", "", QueryKind::setting, read_net_health, kBrief, kFollowsLink},
+    Query{"-speed", "", QueryKind::setting, read_speed, kBrief, kFollowsLink},
+    Query{"-ip", "", QueryKind::setting, read_address, kBrief},
+    Query{"-mac", "", QueryKind::setting, read_mac},
     Query{"-mtu", "", QueryKind::setting, read_mtu},
-    Query{"-udp", "", QueryKind::detail, read_udp},
-    Query{"-dcqcn", "status", QueryKind::detail, read_dcqcn},
-    Query{"-pfc", "", QueryKind::detail, read_pfc},
-    Query{"-optical", "", QueryKind::setting, read_optics, true},
+    Query{"-udp", "", QueryKind::setting, read_udp},
+    Query{"-dcqcn", "status", QueryKind::setting, read_dcqcn},
+    Query{"-pfc", "", QueryKind::setting, read_pfc},
+    Query{"-optical", "", QueryKind::setting, read_optics, !kBrief, kFollowsLink},
 };
 
 }  // namespace

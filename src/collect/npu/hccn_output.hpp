@@ -29,7 +29,6 @@ enum class QueryKind : std::uint8_t {
   sample,   // adds to Port::counters
   objects,  // with each sample, if resources are wanted
   setting,
-  detail,  // a setting that no check judges
 };
 
 // One call, `hccn_tool -i ID OPTION -g [MORE]`. Only -g is ever passed: -c clears counters and -s sets.
@@ -39,9 +38,10 @@ struct Query {
   QueryKind kind;
   // Replaces all that this call gives, with unknowns where the reply lacks it.
   void (*read)(const Reply& reply, ChipReadings& readings);
+  bool is_brief = false;      // one of the few that are made under CollectOptions::is_brief
   bool follows_link = false;  // a setting that is out of date once the link has changed
 
-  bool is_setting() const { return kind == QueryKind::setting || kind == QueryKind::detail; }
+  bool is_setting() const { return kind == QueryKind::setting; }
 };
 
 // In the order of calling. A hang costs the calls after it, so what matters most comes first, and the optics,

@@ -60,7 +60,7 @@ Device device_of(const ScheduledChip& member, ChipReport& report) {
   device.ports.push_back(std::move(report.readings.port));
   set_attribute(device.ports.front().attributes, "traffic_class", member.traffic_class);
   mark_what_verbs_would_tell(device);
-  if (const auto board = chip.card().board()) describe_board(*board, device);
+  if (const auto board = chip.board()) describe_board(*board, device);
   if (const auto place = chip.place()) {
     device.pci = place->pci;
     set_attribute(device.attributes, "pcie_serial", place->pcie_serial);

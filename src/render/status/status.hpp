@@ -15,6 +15,7 @@ struct StatusReport {
   const Verdict& verdict;
   const HeadroomReport& headroom;
   std::vector<Problem> problems;
+  bool npus_read_briefly = false;
 };
 
 // The verdict, the ports by role, the largest holders, and the headroom. Columns of less weight are dropped

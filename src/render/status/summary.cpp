@@ -146,6 +146,8 @@ std::string render_status(const StatusReport& report, const Style& style, std::s
     text += node.snapshot.origin == Origin::dump ? "Health unknown, since a crash dump gives no ports.\n"
                                                  : verdict_line(report.verdict, style);
     text += kind_lines(node) + "\n" + render_ports_by_role(node, style, width) + unseen;
+    if (report.npus_read_briefly)
+      text += "The NPUs' optics, MTU, flaps and firmware take longer to read; --verbose adds them.\n";
     text += holder_table(node.accounts, style);
     if (const auto lendable = headroom_summary(report.headroom))
       text += "\nHeadroom: " + printable(*lendable) + "\n";
