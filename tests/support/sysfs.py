@@ -28,7 +28,7 @@ class Link:
     target: str
 
 
-def write_tree(root, files):
+def write_tree(root: Path | str, files: dict[str, object]) -> Path:
     """Adds to the tree at root, and returns root.
 
     A value is text or a number (a newline is added, as sysfs does), bytes (kept exactly), a Link,
@@ -40,7 +40,7 @@ def write_tree(root, files):
     return root
 
 
-def _write(root, path, content):
+def _write(root: Path, path: Path, content: object) -> None:
     if isinstance(content, dict):
         path.mkdir(parents=True, exist_ok=True)
         for name, child in content.items():

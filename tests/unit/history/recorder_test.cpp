@@ -56,10 +56,10 @@ class Recording : public testing::Test {
 };
 
 TEST_F(Recording, TheSampleAfterAJobLeftIsStillItsOwn) {
-  present["mlx5_0"] = jobs({"slurm:7"});
+  present["mlx5_0"] = {"slurm:7"};
   pass(1s);
   close();
-  present["mlx5_0"] = jobs({});
+  present["mlx5_0"].clear();
   pass(1s, {0, 0, 0, 4});
   EXPECT_EQ(close().jobs, jobs({"slurm:7"}));
   pass(1s);
