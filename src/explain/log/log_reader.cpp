@@ -47,10 +47,19 @@ std::uint64_t count_newlines(std::string_view text) {
   return total + static_cast<std::uint64_t>(std::ranges::count(text, '\n'));
 }
 
+// A line ends with a line feed, with a carriage return, or with returns and then a feed.
+std::string_view take_line(std::string_view& text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  line = line.substr(0, line.find('\r'));
+  text.remove_prefix(std::min(text.find_first_not_of('\r', line.size()), text.size()));
+  if (text.starts_with('\n')) text.remove_prefix(1);
+  return line;
+}
+
 // The exception that ends a traceback, among the lines that the same process wrote next.
 std::string exception_line(const Speaker& speaker, std::string_view following) {
   while (!following.empty()) {
-    const std::string_view raw = take_until(following, '\n');
+    const std::string_view raw = take_line(following);
     if (!mentions_any(raw, {"Error", "Exception", "Interrupt"})) continue;
     std::string line = without_colours(trim(raw.substr(0, kLineReach)));
     const LinePrefix prefix = parse_prefix(line);
@@ -164,7 +173,7 @@ void LogReader::take(const Pattern& pattern, std::size_t start, std::size_t end)
   ++log_.parsed.at(index);
 
   std::string_view following = window_.substr(end, kContext - kLineReach);
-  take_until(following, '\n');
+  take_line(following);
   std::string line = without_colours(window_.substr(start, end - start));
   if (is_exception && is_ignored_by_python(window_.substr(0, end))) return;
   if (event.symptom == Symptom::traceback) line = exception_line(parse_prefix(line).speaker, following);
@@ -178,7 +187,7 @@ void LogReader::take(const Pattern& pattern, std::size_t start, std::size_t end)
   }
   std::string message(prefix.message);
   for (unsigned more = 0; more < pattern.more_lines; ++more)
-    message += " " + without_colours(take_until(following, '\n').substr(0, kLineReach));
+    message += " " + without_colours(take_line(following).substr(0, kLineReach));
 
   LogFile& file = log_.files[file_];
   learn_speaker(log_, file, prefix.speaker);

@@ -154,6 +154,19 @@ TEST(Reader, FindsTheSameHoweverTheStreamIsCut) {
   }
 }
 
+TEST(Reader, FindsATracebacksExceptionWhateverEndsTheLines) {
+  for (const char* ending : {"\n", "\r\n", "\r\r\n", "\r"}) {
+    JobLog log;
+    LogReader reader(log, {});
+    for (const char* line :
+         {"Traceback (most recent call last):", "  File \"train.py\", line 3", "ShardError: no shard", "bye"})
+      reader.feed(std::string(line) + ending);
+    reader.finish();
+    ASSERT_EQ(log.events.size(), 1U);
+    EXPECT_EQ(log.events[0].text, "ShardError: no shard");
+  }
+}
+
 TEST(Reader, AFloodOfOneSymptomHidesNoOther) {
   Lines lines;
   for (int node = 0; node < 6000; ++node) lines.push_back(status(5, node, 1));
