@@ -11,8 +11,6 @@ using namespace std::chrono_literals;
 
 // A queue pair gives up two minutes after its last answer at NCCL_IB_TIMEOUT=22, and sooner by default.
 constexpr Duration kLongestRetry = 2min + 30s;
-// PyTorch's watchdog waits for 10 minutes, and some frameworks set 30.
-constexpr Duration kLongestHang = 35min;
 constexpr Duration kClockSlack = 1min;
 constexpr Duration kSurroundings = 10min;
 

@@ -8,6 +8,9 @@
 // When a job failed, from times that may lack a zone or a year, or be missing.
 namespace verbena::explain {
 
+// PyTorch's watchdog waits for 10 minutes, and some frameworks set 30.
+inline constexpr Duration kLongestHang = std::chrono::minutes(35);
+
 struct EventTime {
   std::optional<WallTime> time;    // that its line gives
   std::optional<WallTime> latest;  // that, or the next time in its file, or the file's own

@@ -36,10 +36,9 @@ struct Bystanders {
   // An exception was probably caught, if the network's errors are no echo of it: they came too late, or only
   // from its own node.
   bool saw_it_live_on(const Sign& death) const {
-    constexpr std::chrono::minutes kLongestEcho(35);
     const auto is_late = [&](const Sign* sign) {
       return sign->evidence.time && death.evidence.time &&
-             *sign->evidence.time - *death.evidence.time > kLongestEcho;
+             *sign->evidence.time - *death.evidence.time > kLongestHang;
     };
     const bool is_own = !death.at.node.empty() && complainers == std::set{death.at.node} &&
                         !accused.empty() && !accused.contains(death.at.node);

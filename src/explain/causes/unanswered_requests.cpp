@@ -191,26 +191,25 @@ class Unanswered {
     return {};
   }
 
-  std::optional<Candidate> pause_at_an_end() const {
-    const auto found = recorded_at_ends("alarm", [](const history::Event& event) {
-      return event.name == "pause_storm" && event.state == "firing";
+  // `summary` takes the place at which one of the alarms fired.
+  std::optional<Candidate> alarm_at_an_end(Labels alarms, Cause cause,
+                                           fmt::format_string<std::string> summary) const {
+    const auto found = recorded_at_ends("alarm", [alarms](const history::Event& event) {
+      return std::ranges::count(alarms, event.name) > 0 && event.state == "firing";
     });
     if (found.empty()) return {};
     const auto& [place, event] = found.front();
-    return at(place, Cause::congestion,
-              fmt::format("Requests timed out while {} was in a pause storm.", place.text()),
-              {from_history(place.node, *event)});
+    return at(place, cause, fmt::format(summary, place.text()), {from_history(place.node, *event)});
+  }
+
+  std::optional<Candidate> pause_at_an_end() const {
+    return alarm_at_an_end({"pause_storm"}, Cause::congestion,
+                           "Requests timed out while {} was in a pause storm.");
   }
 
   std::optional<Candidate> mtu_changed_at_an_end() const {
-    const auto found = recorded_at_ends("alarm", [](const history::Event& event) {
-      return (event.name == "mtu_wrong" || event.name == "mtu_mismatch") && event.state == "firing";
-    });
-    if (found.empty()) return {};
-    const auto& [place, event] = found.front();
-    return at(place, Cause::mtu,
-              fmt::format("Requests were lost after the MTU of {} went wrong.", place.text()),
-              {from_history(place.node, *event)});
+    return alarm_at_an_end({"mtu_wrong", "mtu_mismatch"}, Cause::mtu,
+                           "Requests were lost after the MTU of {} went wrong.");
   }
 
   // Between two nodes, the peer's count of repeated requests tells which way the packets were lost. A

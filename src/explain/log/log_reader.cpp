@@ -49,8 +49,8 @@ std::uint64_t count_newlines(std::string_view text) {
 
 // A line ends with a line feed, with a carriage return, or with returns and then a feed.
 std::string_view take_line(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find('\n'));
-  line = line.substr(0, line.find('\r'));
+  const std::string_view line(
+      text.begin(), std::ranges::find_if(text, [](char one) { return one == '\n' || one == '\r'; }));
   text.remove_prefix(std::min(text.find_first_not_of('\r', line.size()), text.size()));
   if (text.starts_with('\n')) text.remove_prefix(1);
   return line;
@@ -153,10 +153,7 @@ void LogReader::note_progress(std::size_t until) {
   const std::size_t start = std::max(after_trouble_, until - std::min(until, kContext));
   std::string_view text = window_.substr(start, until - std::min(start, until));
   int lines = 0;
-  while (!text.empty() && lines < kLeastLines) {
-    for (std::string_view line = take_until(text, '\n'); !line.empty() && lines < kLeastLines;)
-      lines += is_progress(take_until(line, '\r')) ? 1 : 0;
-  }
+  while (!text.empty() && lines < kLeastLines) lines += is_progress(take_line(text)) ? 1 : 0;
   if (lines < kLeastLines) return;
   log_.made_progress |= !has_failed_;
   for (const std::size_t index : survivable_) log_.events[index].is_outlived = true;
