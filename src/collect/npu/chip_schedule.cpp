@@ -199,11 +199,9 @@ void ChipSchedule::admit(const Listing& listing, const Submit& submit) {
     const auto id = listing.port_id(listed);
     if (!id || members_.contains(*id)) continue;
     auto& card = cards_[listed.card];
-    if (!card) card = std::make_shared<Card>(listed.card);
+    if (!card && !options_.is_brief) card = std::make_shared<Card>(listed.card);
     const auto ahead = ahead_.extract(*id);
-    ScheduledChip member{
-        ahead ? ahead.mapped() : std::make_shared<Chip>(*id, options_.is_brief ? nullptr : card, options_),
-        listed};
+    ScheduledChip member{ahead ? ahead.mapped() : std::make_shared<Chip>(*id, card, options_), listed};
     if (!options_.filter.allows(member.chip->name())) continue;
     start_cycle(members_[*id] = std::move(member), submit, mono_now());
   }
