@@ -1,6 +1,5 @@
 """`verbena check` on Soft-RoCE, with each fault made for real."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
@@ -8,19 +7,10 @@ from pathlib import Path
 import pytest
 
 from support.preflight import amiss, failed, with_status
-from support.processes import run
+from support.processes import changed, run
 from support.waiting import wait_until
 
 QUICK = ("check", "--timeout", "60s", "--window", "0")
-
-
-@contextlib.contextmanager
-def changed(change, undo):
-    run("sh", "-ec", change)
-    try:
-        yield
-    finally:
-        run("sh", "-ec", undo)
 
 
 def node_of(device):

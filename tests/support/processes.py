@@ -1,5 +1,6 @@
 """Running programs: to the end, in the background, or without privilege."""
 
+import contextlib
 import json
 import os
 import re
@@ -38,6 +39,16 @@ def run(*command, status=0, env=None, timeout=2 * DEADLINE_S, **options):
         allowed is None or done.returncode in allowed
     ), f"{' '.join(words)} exited with {done.returncode}\n{done.stdout}{done.stderr}"
     return done
+
+
+@contextlib.contextmanager
+def changed(change, undo):
+    """Runs one shell script before the block, and the other after it."""
+    run("sh", "-ec", change)
+    try:
+        yield
+    finally:
+        run("sh", "-ec", undo)
 
 
 def unprivileged(**limits):

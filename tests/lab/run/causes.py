@@ -1,12 +1,11 @@
 """`verbena run` names each fault of one node, made for real, as root with eBPF and as an ordinary user without."""
 
-import contextlib
 import itertools
 import json
 
 import pytest
 
-from support.processes import run, unprivileged
+from support.processes import changed, run, unprivileged
 from support.resources import CGROUPS, in_cgroup, remove_cgroup
 from support.waiting import wait_until
 
@@ -50,15 +49,6 @@ def runner(request, verbena, open_tmp):
 @pytest.fixture
 def root(verbena, open_tmp):
     return Runner(verbena, open_tmp, True)
-
-
-@contextlib.contextmanager
-def changed(change, undo):
-    try:
-        run("sh", "-ec", change)
-        yield
-    finally:
-        run("sh", "-c", undo)
 
 
 def await_port(port, within=()):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.preflight import amiss, failed, with_status
-from support.processes import run, unprivileged
+from support.processes import changed, run, unprivileged
 from support.resources import CGROUPS, in_cgroup, remove_cgroup
 
 
@@ -25,12 +25,8 @@ def check_as(verbena, spawn):
 
 def test_a_healthy_process_passes(check_as):
     pingers = Path("/proc/sys/net/ipv4/ping_group_range")
-    before = pingers.read_text()
-    pingers.write_text("0 65534")
-    try:
+    with changed(f"echo 0 65534 >{pingers}", f"echo '{pingers.read_text().strip()}' >{pingers}"):
         document = check_as(*unprivileged(), status=0)
-    finally:
-        pingers.write_text(before)
     assert amiss(document) == {}
     assert ("verbs.loopback", "rxe0/1") in with_status(document, "pass")
 
