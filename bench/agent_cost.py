@@ -2,6 +2,7 @@
 """The agent's CPU and memory, beside node_exporter's InfiniBand collector and as the node grows.
 
     bench/agent_cost.py cpu [--root DIR]    each sampling and scraped 10 times a second, with history on
+    bench/agent_cost.py release --old FILE  beside the last release's program, at the default interval
     bench/agent_cost.py scale               the agent on 8 PFs with 64 VFs and 25 pods, and with 256 and 100
     bench/agent_cost.py memory              resident memory over 100,000 samples
     bench/agent_cost.py stop                the time from SIGTERM to exit, with a device and a receiver hung
@@ -29,6 +30,8 @@ from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
 PERIOD_S = 0.1
+DEFAULT_PERIOD_S = 5.0
+COPIES = 3
 WARM_UP_S = 3.0
 MOST_CPU_RATIO = 0.15
 MOST_MEMORY_RATIO = 0.5
@@ -44,11 +47,14 @@ class Server:
     name: str
     pid: int
     client: http.client.HTTPConnection
+    keeps_connection: bool = True
 
     def get(self, path: str = "/metrics") -> str:
         self.client.request("GET", path)
         reply = self.client.getresponse()
         text = reply.read().decode()
+        if not self.keeps_connection:
+            self.client.close()
         if reply.status != 200:
             raise RuntimeError(f"{self.name} answered {path} with {reply.status}")
         return text
@@ -162,6 +168,22 @@ def compare_cpu(program: str, root: Path, scratch: Path, seconds: float) -> bool
     )
 
 
+def compare_releases(old: str, program: str, root: Path, scratch: Path, seconds: float) -> bool:
+    """Two copies of one program differ by up to a tenth, so several of each take turns."""
+    with contextlib.ExitStack() as stack:
+        agents = []
+        for name, path in [("the last release", old), ("agent", program)] * COPIES:
+            agents.append(stack.enter_context(serving_agent(name, path, root, scratch, DEFAULT_PERIOD_S)))
+            # The agent of version 0.1.0 may close a connection between two scrapes.
+            agents[-1].keeps_connection = False
+            agents[-1].get()
+            time.sleep(DEFAULT_PERIOD_S / (2 * COPIES))
+        costs = compare(agents, seconds, DEFAULT_PERIOD_S)
+    ratio = sum(cost.cpu_ms for cost in costs[1::2]) / sum(cost.cpu_ms for cost in costs[::2])
+    print(f"the agent takes {ratio:.2f} of the last release's CPU")
+    return ratio <= 1
+
+
 def compare_crowds(program: str, scratch: Path, seconds: float) -> bool:
     with contextlib.ExitStack() as stack:
         agents = []
@@ -221,17 +243,22 @@ def recorded_host() -> Path | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=["cpu", "scale", "memory", "stop"])
+    parser.add_argument("measure", choices=["cpu", "release", "scale", "memory", "stop"])
     parser.add_argument("--verbena", default=str(REPO / "build/verbena"), help="an optimised build")
+    parser.add_argument("--old", help="an optimised build of the last release")
     parser.add_argument("--root", type=Path, default=recorded_host(), help="the files of a host")
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--samples", type=int, default=100_000)
     options = parser.parse_args()
+    if options.measure == "release" and not options.old:
+        parser.error("release needs --old")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         root = options.root or write_host(scratch / "root")
         if options.measure == "cpu":
             met = compare_cpu(options.verbena, root, scratch, options.seconds)
+        elif options.measure == "release":
+            met = compare_releases(options.old, options.verbena, root, scratch, options.seconds)
         elif options.measure == "scale":
             met = compare_crowds(options.verbena, scratch, options.seconds)
         elif options.measure == "stop":
