@@ -47,14 +47,11 @@ class Server:
     name: str
     pid: int
     client: http.client.HTTPConnection
-    keeps_connection: bool = True
 
     def get(self, path: str = "/metrics") -> str:
         self.client.request("GET", path)
         reply = self.client.getresponse()
         text = reply.read().decode()
-        if not self.keeps_connection:
-            self.client.close()
         if reply.status != 200:
             raise RuntimeError(f"{self.name} answered {path} with {reply.status}")
         return text
@@ -174,9 +171,7 @@ def compare_releases(old: str, program: str, root: Path, scratch: Path, seconds:
         agents = []
         for name, path in [("the last release", old), ("agent", program)] * COPIES:
             agents.append(stack.enter_context(serving_agent(name, path, root, scratch, DEFAULT_PERIOD_S)))
-            # The agent of version 0.1.0 may close a connection between two scrapes.
-            agents[-1].keeps_connection = False
-            agents[-1].get()
+            agents[-1].get()  # an agent cuts off a connection that is slow to make its first request
             time.sleep(DEFAULT_PERIOD_S / (2 * COPIES))
         costs = compare(agents, seconds, DEFAULT_PERIOD_S)
     ratio = sum(cost.cpu_ms for cost in costs[1::2]) / sum(cost.cpu_ms for cost in costs[::2])
