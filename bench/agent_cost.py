@@ -166,7 +166,7 @@ def compare_cpu(program: str, root: Path, scratch: Path, seconds: float) -> bool
 
 
 def compare_releases(old: str, program: str, root: Path, scratch: Path, seconds: float) -> bool:
-    """Two copies of one program differ by up to a tenth, so several of each take turns."""
+    """Two copies of one program can differ by a fifth, so several of each take turns."""
     with contextlib.ExitStack() as stack:
         agents = []
         for name, path in [("the last release", old), ("agent", program)] * COPIES:
